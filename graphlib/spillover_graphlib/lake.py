@@ -1,0 +1,116 @@
+"""Reading a lake: its commit rows, and its tables at the versions that those rows name."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from deltalake import DeltaTable
+from deltalake.exceptions import TableNotFoundError
+from pyarrow import fs
+
+from spillover_graphlib import storage
+from spillover_graphlib.commit import Commit
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.schemas import TABLES, commits
+from spillover_graphlib.schemas.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow.dataset as ds
+
+
+class Lake:
+    """A folder of Delta tables, local or on S3. Write to it through `spillover_graphlib.step`."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.uri = storage.absolute(location)
+
+    def __repr__(self) -> str:
+        return f"Lake({self.uri!r})"
+
+    def path(self, *parts: str) -> str:
+        return "/".join((self.uri, *parts))
+
+    def delta(self, table: Table, version: int | None = None) -> DeltaTable | None:
+        """The Delta table, by default at its newest version, committed or not."""
+        if not storage.is_remote(self.uri) and not os.path.isdir(self.path(table.name)):
+            return None
+        try:
+            return DeltaTable(self.path(table.name), version=version)
+        except TableNotFoundError:
+            return None
+
+    def commits(self) -> list[Commit]:
+        """Every finished step, oldest first."""
+        deltas = [delta for table in commits.TABLES if (delta := self.delta(table)) is not None]
+        rows = [row for delta in deltas for row in pa.table(delta.scan()).to_pylist()]
+        newest = max((row["format_version"] for row in rows), default=0)
+        if newest > commits.FORMAT_VERSION:
+            raise InputError(
+                f"The lake {self.uri} has format version {newest}, but this Spillover reads up to "
+                f"{commits.FORMAT_VERSION}. Upgrade Spillover."
+            )
+        return sorted(map(Commit.from_row, rows), key=lambda commit: commit.sequence)
+
+    def last(self, step: str, name: str | None = None) -> Commit | None:
+        """The last commit of a command that gave an answer, under any name unless one is given."""
+        for commit in reversed(self.commits()):
+            if commit.step == step and name in (None, commit.name) and not commit.declined:
+                return commit
+        return None
+
+    def latest(self) -> "Snapshot":
+        """Every table at its last committed version."""
+        versions = {name: at for commit in self.commits() for name, at in commit.outputs.items()}
+        return Snapshot(self, versions)
+
+    def at(self, commit: Commit) -> "Snapshot":
+        """The tables that one step read and wrote; of result tables, only that run's rows."""
+        return Snapshot(self, commit.versions, commit.name)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Tables at fixed versions, whatever is written meanwhile. An unwritten table is empty."""
+
+    lake: Lake
+    versions: Mapping[str, int]
+    run_name: str | None = None
+
+    def delta(self, table: Table) -> DeltaTable | None:
+        if table.step == "commit":
+            return self.lake.delta(table)
+        version = self.versions.get(table.name)
+        return None if version is None else self.lake.delta(table, version)
+
+    def dataset(self, table: Table | str) -> "ds.Dataset":
+        """The table as an Arrow dataset, to stream in batches."""
+        import pyarrow.dataset as ds  # Slow to import, and `status` does without it.
+
+        table = table_named(table) if isinstance(table, str) else table
+        delta = self.delta(table)
+        if delta is None:
+            return ds.dataset(table.schema.empty_table())
+        system, root = storage.filesystem(self.lake.path(table.name))
+        own_run = self.run_name is not None and "run_name" in table.partition_by
+        return delta.to_pyarrow_dataset(
+            filesystem=fs.SubTreeFileSystem(root, system),
+            schema=table.schema,
+            file_pruning_predicate=[("run_name", "=", str(self.run_name))] if own_run else None,
+        )
+
+    def read(
+        self,
+        table: Table | str,
+        columns: Sequence[str] | None = None,
+        where: "ds.Expression | None" = None,
+    ) -> pa.Table:
+        """Rows in no set order: sort them before anything that must repeat exactly."""
+        return self.dataset(table).to_table(columns=columns and list(columns), filter=where)
+
+
+def table_named(name: str) -> Table:
+    if name not in TABLES:
+        raise InputError(f"There is no table called {name}. The tables: {', '.join(TABLES)}.")
+    return TABLES[name]

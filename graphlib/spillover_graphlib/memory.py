@@ -1,0 +1,42 @@
+"""Peak memory of this process and all that it started."""
+
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+
+
+class PeakMemory:
+    """Samples summed PSS in the background, spending at most a hundredth of a core on it."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> "PeakMemory":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def sample(self) -> int:
+        """Measure now, and return the peak so far."""
+        me = psutil.Process()
+        total = 0
+        for process in (me, *me.children(recursive=True)):
+            with suppress(psutil.Error):
+                memory = process.memory_full_info()
+                total += getattr(memory, "pss", memory.uss)
+        self.bytes = max(self.bytes, total)
+        return self.bytes
+
+    def _watch(self) -> None:
+        pause = 1.0
+        while not self._stop.wait(pause):
+            began = time.thread_time()
+            self.sample()
+            pause = max(1.0, 100 * (time.thread_time() - began))

@@ -1,0 +1,5 @@
+"""The tables that `recommend` writes."""
+
+from spillover_graphlib.schemas.table import Table
+
+TABLES: tuple[Table, ...] = ()

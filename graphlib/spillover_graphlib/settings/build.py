@@ -1,0 +1,7 @@
+"""Settings of the build job."""
+
+from spillover_graphlib.settings.section import Section
+
+
+class BuildSettings(Section):
+    """Settings of the build job."""

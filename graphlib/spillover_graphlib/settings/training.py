@@ -1,0 +1,24 @@
+"""Where and how models are trained."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from spillover_graphlib.settings.section import Section
+
+
+class TrainingSettings(Section):
+    """Where and how models are trained."""
+
+    workers: PositiveInt | None = None
+    """Ray Train workers. Unset, a small job trains in this process, and a large one gets a worker
+    for each GPU, or else for each core, four at most."""
+    ray_address: str | None = None
+    """A running Ray cluster (`auto` or `host:port`). Unset, a Ray job uses its own cluster and
+    anything else starts a private one on loopback."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` uses GPUs if there is one for each worker."""
+    max_failures: NonNegativeInt = 2
+    """How often training resumes after a worker has died."""
+    checkpoint_seconds: NonNegativeFloat = 30
+    """The least time between two checkpoints of a model."""

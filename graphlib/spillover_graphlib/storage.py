@@ -1,0 +1,63 @@
+"""Local paths and object-store URIs behind one interface. Credentials come from the environment."""
+
+import os
+from pathlib import Path
+
+from pyarrow import fs
+
+from spillover_graphlib.errors import InputError
+
+
+def absolute(location: str | os.PathLike[str]) -> str:
+    """A URI without its closing slash, or an absolute local path."""
+    text = os.fspath(location).removeprefix("file://")
+    return text.rstrip("/") if is_remote(text) else str(Path(text).expanduser().resolve())
+
+
+def is_remote(location: str) -> bool:
+    return "://" in location and not location.startswith("file://")
+
+
+def filesystem(location: str | os.PathLike[str]) -> tuple[fs.FileSystem, str]:
+    """The file system that holds a location, and the path within it."""
+    uri = absolute(location)
+    if not is_remote(uri):
+        return fs.LocalFileSystem(), uri
+    scheme, _, path = uri.partition("://")
+    if scheme not in ("s3", "s3a"):
+        raise InputError(f"Cannot open {scheme}:// locations; use a local path or s3://.")
+    endpoint = os.environ.get("AWS_ENDPOINT_URL")
+    return fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION")), path
+
+
+def read_bytes(location: str) -> bytes | None:
+    """A file's content, or None if it does not exist."""
+    system, path = filesystem(location)
+    try:
+        with system.open_input_file(path) as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def write_bytes(location: str, content: bytes) -> None:
+    """Write a file so that a reader sees all of the old content or all of the new."""
+    system, path = filesystem(location)
+    if is_remote(location):
+        with system.open_output_stream(path, compression=None) as file:
+            file.write(content)
+        return
+    partial = Path(f"{path}.{os.getpid()}.partial")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_folder(location: str) -> None:
+    """Delete a folder and all in it, if it exists."""
+    system, path = filesystem(location)
+    if system.get_file_info(path).type == fs.FileType.Directory:
+        system.delete_dir(path)

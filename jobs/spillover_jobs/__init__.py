@@ -1,0 +1,1 @@
+"""The Spark jobs: dumps to tweets, and tweets to a graph."""

@@ -1,0 +1,1 @@
+"""Dump readers: bytes in, records out, with no JVM."""

@@ -1,0 +1,1 @@
+"""Causal effects, fair recommendations and network policies from raw tweet dumps."""

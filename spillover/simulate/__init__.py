@@ -1,0 +1,1 @@
+"""Simulators that write their truth beside their data."""

@@ -1,0 +1,1 @@
+"""One training loop, and the three questions that use it."""

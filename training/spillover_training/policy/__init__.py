@@ -1,0 +1,1 @@
+"""What would a network policy do?"""
