@@ -1,0 +1,74 @@
+"""Ids as exact text, whatever a spreadsheet, R or a float column did to them on the way."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spillover_graphlib.tabular.cells import (
+    CellError,
+    Column,
+    count,
+    filled,
+    matches,
+    without_fillers,
+)
+
+_ROUNDED = (
+    "is an id that was rounded, as spreadsheets and floating-point columns do to long numbers. "
+    "Export the table again from its origin, with this column as text."
+)
+_R_WHOLE = r"[1-9](?:\.\d+)?e\+(?:0[5-9]|1[0-4])"
+"""R writes 100000 as 1e+05, and loses nothing up to 15 digits."""
+
+
+def is_rounded(column: Column) -> Column:
+    """Whether each value is a long number that lost digits, such as 1.23E+17."""
+    rounded = matches(column, r"\d(?:[.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d|[1-9]\d{16,}[.,]0+")
+    return pc.and_not(rounded, matches(column, _R_WHOLE))
+
+
+def exact_ids(column: Column) -> Column:
+    """Tidy text or numbers as ids: `007` stays, `12.0` is `12`. Raises CellError if rounded."""
+    if pa.types.is_floating(column.type):
+        return _from_floats(column)
+    if not pa.types.is_large_string(column.type) and not pa.types.is_string(column.type):
+        return column.cast(pa.large_string())
+    if count(pc.ascii_is_decimal(column)) < filled(column):
+        column = _restored(column)
+    _refuse_zeroed(column)
+    return column
+
+
+def _from_floats(column: Column) -> Column:
+    exact_below = 2.0 ** {16: 11, 32: 24, 64: 53}[column.type.bit_width]
+    numbers = column.cast(pa.float64())
+    if count(rounded := pc.greater_equal(pc.abs(numbers), exact_below)):
+        raise CellError(column, rounded, _ROUNDED)
+    whole = numbers.cast(pa.int64(), safe=False).cast(pa.large_string())
+    return pc.if_else(pc.equal(pc.floor(numbers), numbers), whole, column.cast(pa.large_string()))
+
+
+def _restored(column: Column) -> Column:
+    if not count(matches(column, r"['=].*|-?\d[\d.,eE+]*")):
+        return column
+    if count(rounded := is_rounded(column)):
+        raise CellError(column, rounded, _ROUNDED)
+    column = pc.replace_substring_regex(column, r"""^="(.*)"$|^'(\d+)$""", r"\1\2")
+    numbers = without_fillers(column)
+    if count(matches(numbers, rf"-?\d+(?:[.,]00?)?|{_R_WHOLE}")) < filled(numbers):
+        return column
+    numbers = pc.replace_substring_regex(numbers, r"[.,]00?$", "")
+    if count(from_r := matches(numbers, _R_WHOLE)):
+        spelled = _from_floats(pc.if_else(from_r, numbers, None).cast(pa.float64()))
+        numbers = pc.coalesce(spelled.cast(numbers.type), numbers)
+    return numbers
+
+
+def _refuse_zeroed(column: Column) -> None:
+    """A spreadsheet keeps 15 digits of a number, and can write zeros for the rest."""
+    long = pc.filter(column, pc.greater(pc.binary_length(column), 16))
+    if len(long) == 0 or not all(
+        count(matches(p, r"\d{15}0+")) == len(p) for p in (long[:9], long)
+    ):
+        return
+    if count(matches(pc.unique(long), r"\d{12}\d?\d?[1-9]0+")) >= 3:
+        raise CellError(column, matches(column, r"\d{15}00+"), _ROUNDED)

@@ -1,0 +1,149 @@
+"""Dates and times in any usual spelling, as UTC.
+
+Arrow takes the clock out of every value at once. Few distinct days remain, and Python reads those.
+"""
+
+import re
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from spillover_graphlib.settings.read import DateOrder, ReadSettings
+from spillover_graphlib.tabular.cells import CellError, Column, blank_out, count, matches, try_cast
+
+UTC_TIME = pa.timestamp("us", "UTC")
+
+_LOCAL_TIME = pa.timestamp("us")
+_CLOCK = (
+    r"(?i)(?:^|T|,? +(?:at |- )?)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?\pZ*(?:(?P<half>[ap])\.?m\b\.?)?"
+    r" *(?P<utc>Z\b|UTC|GMT)? *(?:(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b)?"
+)
+_NUMERIC_DAY = re.compile(r"(\d{1,4})([-/. ]) ?(\d\d?)\2 ?(\d{1,4})\.?", re.ASCII)
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+
+def parse_times(column: Column, settings: ReadSettings) -> Column:
+    """Tidy text as UTC timestamps, and null where it is no date.
+
+    Raises CellError if neither the settings nor the values tell the day from the month.
+    """
+    for kind in (UTC_TIME, _LOCAL_TIME):
+        if (times := try_cast(column, kind)) is not None:
+            return as_utc(times, settings)
+    spelled = _day_parts(column)
+    distinct = pc.unique(spelled).drop_null()
+    order = settings.date_order or _settled_order(column, spelled, distinct.to_pylist())
+    zone_names = _zone_names(settings.timezone)
+    days = [_day(re.sub(zone_names, " ", text).strip(), order) for text in distinct.to_pylist()]
+    midnight = pc.take(pa.array(days, pa.date32()), pc.index_in(spelled, distinct))
+    clock = pc.extract_regex(column, _CLOCK)
+    local = pc.add(midnight.cast(_LOCAL_TIME), _since_midnight(clock))
+    stated = pc.subtract(local, _offset(clock)).cast(UTC_TIME)
+    return pc.coalesce(stated, as_utc(local, settings))
+
+
+def date_order(column: Column) -> DateOrder | None:
+    """The order of day and month, if these values settle it: for reading a file in batches."""
+    orders = _fitting_orders(pc.unique(_day_parts(column)).drop_null().to_pylist())
+    return orders[0] if len(orders) == 1 else None
+
+
+def as_utc(column: Column, settings: ReadSettings) -> Column:
+    """Dates or timestamps as UTC; those without a zone are in `settings.timezone`."""
+    if getattr(column.type, "tz", None) is None and settings.timezone != "UTC":
+        local = column.cast(_LOCAL_TIME, safe=False)
+        column = pc.assume_timezone(
+            local, settings.timezone, ambiguous="earliest", nonexistent="latest"
+        )
+    return column.cast(UTC_TIME, safe=False)
+
+
+def _day_parts(column: Column) -> Column:
+    return pc.utf8_trim(pc.replace_substring_regex(column, _CLOCK, " ", max_replacements=1), " ,-")
+
+
+def _fitting_orders(days: list[str]) -> list[DateOrder]:
+    """The orders under which the most days exist."""
+    numeric = [text for text in days if _NUMERIC_DAY.match(text)]
+    valid = {order: sum(_day(text, order) is not None for text in numeric) for order in _ORDERS}
+    if any("-" not in text for text in numeric):  # Two-digit years lead only before hyphens.
+        del valid["ymd"]
+    return [order for order in valid if valid[order] == max(valid.values())]
+
+
+def _settled_order(column: Column, spelled: Column, days: list[str]) -> DateOrder:
+    heads = {text: found[0] for text in days if (found := _NUMERIC_DAY.match(text))}
+    orders = _fitting_orders(list(heads.values()))
+    for text, head in heads.items():
+        if len({_day(head, order) for order in orders}) > 1:
+            problem = f"can be read in several ways. Set read.date_order to {' or '.join(orders)}."
+            raise CellError(column, pc.equal(spelled, text), problem)
+    return orders[0]
+
+
+def _day(text: str, order: DateOrder) -> date | None:
+    found = _NUMERIC_DAY.fullmatch(text)
+    if found is None:
+        return _worded_day(text)
+    parts = dict(zip("ymd" if len(found[1]) == 4 else order, found.group(1, 3, 4), strict=True))
+    year = int(parts["y"])
+    if len(parts["y"]) == 2:
+        year += 2000 if year < 69 else 1900
+    try:
+        return date(year, int(parts["m"]), int(parts["d"])) if year >= 1000 else None
+    except ValueError:
+        return None
+
+
+def _worded_day(text: str) -> date | None:
+    """A day that names its month, or is all digits with the year first; never a guessed part."""
+    if re.fullmatch(r"\d{4}-\d\d", text):
+        text += "-01"
+    elif len(text) > 40 or not re.fullmatch(r"(19|20)\d{6}|[^:]*[A-Za-z]{3}[^:]*", text):
+        return None
+    try:
+        early, late = (
+            parser.parse(text, default=datetime(2000 + at, 1 + 2 * at, 1 + at), ignoretz=True)
+            for at in (0, 4)
+        )
+    except (ValueError, OverflowError):
+        return None
+    return early.date() if early == late and early.time() == datetime.min.time() else None
+
+
+def _zone_names(timezone: str) -> str:
+    """A pattern for what the stated zone calls itself. IST alone could be India or Ireland."""
+    names = {datetime(2020, month, 1, tzinfo=ZoneInfo(timezone)).tzname() for month in (1, 7)}
+    return rf"\s*\b({'|'.join(re.escape(str(name)) for name in sorted(map(str, names)))})\b\s*"
+
+
+def _number(clock: Column, part: str) -> Column:
+    digits = pc.fill_null(pc.struct_field(clock, part), "")
+    return pc.utf8_lpad(digits, 1, "0").cast(pa.int64())
+
+
+def _since_midnight(clock: Column) -> Column:
+    hour, half = _number(clock, "hour"), pc.fill_null(pc.struct_field(clock, "half"), "")
+    on_dial = pc.not_equal(half, "")
+    hour = blank_out(hour, pc.greater(hour, pc.if_else(on_dial, 12, 23)))
+    hour = pc.if_else(pc.and_(on_dial, pc.equal(hour, 12)), 0, hour)
+    if count(afternoon := matches(half, "[pP]")):
+        hour = pc.if_else(afternoon, pc.add(hour, 12), hour)
+    minutes = pc.add(pc.multiply(hour, 60), _number(clock, "minute"))
+    seconds = pc.add(pc.multiply(minutes, 60), _number(clock, "second"))
+    fraction = pc.utf8_rpad(pc.fill_null(pc.struct_field(clock, "fraction"), ""), 6, "0")
+    micros = pc.utf8_slice_codeunits(fraction, 0, 6).cast(pa.int64())
+    return pc.add(pc.multiply(seconds, 1_000_000), micros).cast(pa.duration("us"))
+
+
+def _offset(clock: Column) -> Column:
+    """How far ahead of UTC each clock says it is; null where it does not say."""
+    sign, utc = (pc.fill_null(pc.struct_field(clock, part), "") for part in ("sign", "utc"))
+    minutes = pc.add(pc.multiply(_number(clock, "hours"), 60), _number(clock, "minutes"))
+    seconds = pc.multiply(minutes, pc.if_else(pc.equal(sign, "-"), -60, 60))
+    unstated = pc.and_(pc.equal(sign, ""), pc.equal(utc, ""))
+    return blank_out(seconds, unstated).cast(pa.duration("s"))
