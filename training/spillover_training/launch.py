@@ -1,0 +1,62 @@
+"""Runs a command's training: in this process when it is small, and on Ray Train otherwise."""
+
+import os
+import pickle
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Concatenate, ParamSpec, TypeVar
+
+import torch
+import xxhash
+
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.step import Step
+from spillover_training.worker import Worker
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+_LARGE = 300_000
+"""From this many examples on, more workers win back the time that Ray takes to start."""
+
+
+def launch(
+    step: Step,
+    examples: int,
+    function: Callable[Concatenate[Worker, Arguments], Value],
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
+) -> Value:
+    """Call `function(worker, *args)` on every worker, and return what the first one returns.
+
+    Fit all of a command's models in one call, since Ray Train is slow to start. Every worker
+    repeats whatever the function does outside `fit` and `Worker.share`, so prepare data before.
+    NumPy arrays among the arguments, at any depth, reach each machine once and are mapped
+    read-only by its workers; anything else, strings included, is copied to each.
+    """
+    training = step.settings.training
+    job = partial(_call, function, args, kwargs)
+    checkpoints = f"{step.checkpoints}/{_fingerprint(step, job)}"
+    in_cluster = training.ray_address or os.environ.get("RAY_ADDRESS")
+    if in_cluster or training.workers or examples >= _LARGE:
+        from spillover_training.ray_train import train_on_ray
+
+        return train_on_ray(job, training, checkpoints, step.lake)
+    has_gpu = torch.cuda.is_available()
+    if training.device == "cuda" and not has_gpu:
+        raise InputError("training.device is cuda, but there is no GPU here. Set it to auto.")
+    device = "cuda" if has_gpu and training.device != "cpu" else "cpu"
+    seconds = training.checkpoint_seconds
+    return job(Worker(device=device, checkpoints=checkpoints, checkpoint_seconds=seconds))
+
+
+def _call(function: Callable[..., Value], args: tuple, kwargs: dict, worker: Worker) -> Value:
+    return function(worker, *args, **kwargs)
+
+
+def _fingerprint(step: Step, job: Callable[..., object]) -> str:
+    """Names the code, settings and data, so that no other run resumes these checkpoints."""
+    digest = xxhash.xxh3_128((version("spillover") + step.settings.model_dump_json()).encode())
+    digest.update(pickle.dumps(job, 5, buffer_callback=lambda buffer: digest.update(buffer.raw())))
+    return digest.hexdigest()
