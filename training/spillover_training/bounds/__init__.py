@@ -1,0 +1,1 @@
+"""How far hidden confounding could move the comparison of two items."""
