@@ -1,0 +1,154 @@
+"""Covariates as models need them: a standardised matrix with a name for each column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.build import NODES, USER_COVARIATES
+from spillover_graphlib.schemas.ingest import ACCOUNTS
+
+_LEAST_ROWS = 5
+"""A category with fewer rows is too rare to learn anything about."""
+_CELLS = 50_000_000
+"""One covariate's categories get at most about this many cells of the matrix."""
+_FEWEST_LEVELS, _MOST_LEVELS = 24, 300
+_HEAVY_TAILED = (
+    *("followers", "friends", "listed", "statuses", "tweets", "retweets", "times_retweeted"),
+    *("hashtags", "out_degree", "in_degree", "pagerank", "component_size"),
+)
+
+
+@dataclass(frozen=True)
+class Design:
+    values: np.ndarray
+    """float32 [rows, columns]; each column has mean 0 and variance 1."""
+    names: tuple[str, ...]
+    """`age`, `race=black`, `race=(other)` or `age (missing)`."""
+    origins: tuple[str, ...]
+    """The covariate that each column comes from."""
+
+
+def design_matrix(frame: pd.DataFrame, levels: int | None = None) -> Design:
+    """Standardise what `numeric_columns` makes of a frame."""
+    columns = [
+        (origin, name, ((values - values.mean()) / values.std()).astype(np.float32))
+        for origin, name, values in numeric_columns(frame, levels)
+    ]
+    matrix = np.empty((len(frame), len(columns)), np.float32)
+    # Filling a row-major matrix column by column would miss the cache on every cell.
+    for start in range(0, len(frame) if columns else 0, 4096):
+        rows = slice(start, start + 4096)
+        matrix[rows] = np.array([values[rows] for _, _, values in columns]).T
+    return Design(matrix, tuple(c[1] for c in columns), tuple(c[0] for c in columns))
+
+
+def numeric_columns(
+    frame: pd.DataFrame, levels: int | None = None
+) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Each covariate as float64 columns in its own units: (covariate, column name, values).
+
+    Missing numbers become the mean, beside an indicator. Text becomes an indicator for each of its
+    commonest `levels` categories (by default as many as the number of rows allows) and one for the
+    rest. Columns that are constant, or repeat an earlier one, are left out.
+    """
+    levels = levels or int(np.clip(_CELLS // max(len(frame), 1), _FEWEST_LEVELS, _MOST_LEVELS))
+    seen = set()
+    for origin, series in frame.items():
+        for name, column in _expand(str(origin), series, levels):
+            values = np.ascontiguousarray(column)
+            digest = xxhash.xxh3_128_digest(values.view(np.uint8).data)
+            if len(values) and values.min() < values.max() and digest not in seen:
+                seen.add(digest)
+                yield str(origin), name, values.astype(np.float64, copy=False)
+
+
+def _expand(name: str, series: pd.Series, levels: int) -> Iterator[tuple[str, np.ndarray]]:
+    missing = series.isna().to_numpy()
+    if missing.all():
+        return
+    if pd.api.types.is_datetime64_any_dtype(series):
+        series = (series - series.min()).dt.total_seconds() / 86_400
+    if pd.api.types.is_numeric_dtype(series):
+        values = series.to_numpy(np.float64, na_value=np.nan)
+        if np.isinf(values).any():
+            raise InputError(f"The covariate {name} holds infinite values. Blank or replace them.")
+        known = values[~missing]
+        if known.min() < known.max():
+            yield name, np.where(missing, known.mean(), values)
+    else:
+        codes, categories = pd.factorize(series, sort=True)
+        counts = np.bincount(codes[~missing])
+        commonest = np.argsort(-counts, kind="stable")[:levels]
+        kept = np.sort(commonest[counts[commonest] >= _LEAST_ROWS])
+        for code in kept:
+            yield f"{name}={categories[code]}", codes == code
+        yield f"{name}=(other)", ~missing & ~np.isin(codes, kept, kind="table")
+    yield f"{name} (missing)", missing
+
+
+def user_covariates(build: Snapshot) -> pd.DataFrame:
+    """A build's covariates, with row i for user node i, ready for `design_matrix`.
+
+    Counts come as `log_followers` and so on (the log of one plus the count), topic mixtures as
+    `topic_0` onwards, and what `--accounts` gave as `account_<attribute>`.
+    """
+    skipped = ("user_id", "as_of", "component")
+    table = build.read(
+        USER_COVARIATES, [n for n in USER_COVARIATES.schema.names if n not in skipped]
+    )
+    nodes = table["node"].to_numpy()
+    users = build.dataset(NODES).count_rows(filter=pc.field("type") == "user")
+    row_of_node = np.full(users, -1)
+    row_of_node[nodes] = np.arange(len(nodes))
+    table = table.take(pa.array(row_of_node, mask=row_of_node < 0))
+
+    columns: dict[str, object] = {}
+    for name in table.drop_columns(["node", "topics"]).column_names:
+        if pa.types.is_string(table[name].type):
+            columns[name] = _categories(table[name])
+        elif name in _HEAVY_TAILED:
+            columns[f"log_{name}"] = np.log1p(_floats(table[name]).clip(0))
+        else:
+            columns[name] = _floats(table[name])
+    mixtures = table["topics"]
+    has_mixture = pc.fill_null(pc.list_value_length(mixtures), 0).to_numpy() > 0
+    if has_mixture.any():
+        shares = pc.list_flatten(mixtures).to_numpy().reshape(has_mixture.sum(), -1)
+        for topic, known in enumerate(shares.T):
+            columns[f"topic_{topic}"] = column = np.full(users, np.nan, np.float32)
+            column[has_mixture] = known
+    return pd.DataFrame(columns | _account_attributes(build, users), copy=False)
+
+
+def _account_attributes(build: Snapshot, users: int) -> dict[str, object]:
+    accounts = build.read(ACCOUNTS)
+    if not len(accounts):
+        return {}
+    keys = build.read(NODES, ["node", "key"], pc.field("type") == "user")
+    known = accounts.join(keys, "user_id", "key", join_type="inner").to_pandas()
+    columns: dict[str, object] = {}
+    for attribute, rows in known.groupby("attribute"):
+        values = rows.set_index("node")["value"].reindex(range(users))
+        numbers = pd.to_numeric(values, errors="coerce")
+        is_numeric = np.isfinite(numbers).sum() == values.count()
+        columns[f"account_{attribute}"] = (
+            numbers if is_numeric else values.astype("category")
+        ).array
+    return columns
+
+
+def _floats(column: pa.ChunkedArray) -> np.ndarray:
+    return column.cast(pa.float32(), safe=False).to_numpy()
+
+
+def _categories(column: pa.ChunkedArray) -> pd.Categorical:
+    """Sorted categories, so that nothing depends on the order in which rows were read."""
+    values = column.combine_chunks().dictionary_encode().to_pandas().array
+    return values.reorder_categories(values.categories.sort_values())
