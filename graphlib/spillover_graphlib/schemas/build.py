@@ -11,6 +11,7 @@ RELATIONS = {
     "used": ("user", "hashtag"),
     "tagged": ("tweet", "hashtag"),
     "about": ("tweet", "topic"),
+    "labelled": ("tweet", "label"),
 }
 """The node types of `src` and `dst` for each relation in `events`."""
 
@@ -30,11 +31,11 @@ RETWEET_EDGES = Table(
 NODES = Table(
     "nodes",
     "build",
-    "user, tweet, hashtag or topic",
+    "user, tweet, hashtag, topic or label",
     (
-        column("type", STRING, "`user`, `tweet`, `hashtag` or `topic`."),
+        column("type", STRING, "`user`, `tweet`, `hashtag`, `topic` or `label`."),
         column("node", INT, "Its number, dense from 0 within its type, for this build only."),
-        column("key", STRING, "The user id, tweet id, hashtag or topic number."),
+        column("key", STRING, "The user id, tweet id, hashtag, topic number or `column=value`."),
     ),
 )
 
@@ -48,7 +49,7 @@ EVENTS = Table(
             STRING,
             "`posted` or `retweeted` (user to original tweet), `retweeted_account` (user to "
             "user), `used` (user to hashtag, in a tweet or a retweet), `tagged` (tweet to "
-            "hashtag) or `about` (tweet to topic).",
+            "hashtag), `about` (tweet to its dominant topic) or `labelled` (tweet to label).",
         ),
         column("src", INT, "The first node."),
         column("dst", INT, "The second node."),
@@ -66,7 +67,7 @@ METAPATH_INSTANCES = Table(
         column("via", INT, "The middle node."),
         column("dst", INT, "The last node."),
         column("at", TIME, "The time of its later edge."),
-        column("choices", LONG, "How many earlier edges there were to choose from."),
+        column("choices", LONG, "How many second edges the first had to choose from by then."),
     ),
 )
 
@@ -80,7 +81,11 @@ USER_COVARIATES = Table(
         column("as_of", TIME, "The cutoff; only fixed traits come from anything later."),
         column("has_history", BOOL, "Whether it appears before the cutoff."),
         column("region", STRING, "The region read from the profile location; a fixed trait."),
-        column("account_age_days", DOUBLE, "Its age at the cutoff; a fixed trait."),
+        column(
+            "account_age_days",
+            DOUBLE,
+            "Its age at the cutoff, negative if made later; a fixed trait.",
+        ),
         column("followers", LONG, "Followers in its last profile before the cutoff."),
         column("friends", LONG, "Accounts followed, likewise."),
         column("listed", LONG, "Lists that hold it, likewise."),
@@ -90,7 +95,7 @@ USER_COVARIATES = Table(
         column("source", STRING, "Its most used client."),
         column("tweets", LONG, "Own-worded tweets."),
         column("retweets", LONG, "Retweets made."),
-        column("times_retweeted", LONG, "Retweets received."),
+        column("times_retweeted", LONG, "Retweets received from others."),
         column("hashtags", LONG, "Hashtags used, counting repeats."),
         column("mean_sentiment", DOUBLE, "Mean sentiment of its own-worded tweets."),
         column("retweeted_sentiment", DOUBLE, "Mean sentiment of what it retweeted."),
@@ -119,10 +124,88 @@ EXPOSURES = Table(
             "neighbour_exposure",
             DOUBLE,
             "The share of the author's pre-cutoff neighbours (retweeted or retweeting) who had "
-            "retweeted the hashtag by then; null without neighbours.",
+            "retweeted the hashtag between the cutoff and then; null without neighbours.",
         ),
         column("outcome", DOUBLE, "The tweet's sentiment."),
     ),
 )
 
-TABLES = (RETWEET_EDGES, NODES, EVENTS, METAPATH_INSTANCES, USER_COVARIATES, EXPOSURES)
+TOPICS = Table(
+    "topics",
+    "build",
+    "topic",
+    (
+        column("topic", INT, "Its number, from 0: its node, and its place in every mixture."),
+        column("keywords", pa.list_(STRING), "Its most probable words, the most probable first."),
+        column("weights", pa.list_(DOUBLE), "Their probabilities."),
+        column("coherence", DOUBLE, "Mean NPMI of its keywords' pairs, from -1 to 1."),
+        column("tweets", LONG, "Tweets in which it dominates."),
+        column("share", DOUBLE, "Their share of all tweets that have a topic."),
+    ),
+)
+
+TOPIC_SCORES = Table(
+    "topic_scores",
+    "build",
+    "number of topics tried",
+    (
+        column("topics", INT, "The number of topics."),
+        column("coherence", DOUBLE, "Mean coherence of the topics; higher is better."),
+        column("perplexity", DOUBLE, "Perplexity of held-out words; lower is better."),
+        column("repeats", INT, "Topics that share most of their keywords with a larger one."),
+        column("chosen", BOOL, "True for the most coherent; one with repeats is a last resort."),
+    ),
+)
+
+TWEET_TOPICS = Table(
+    "tweet_topics",
+    "build",
+    "tweet, other than a retweet, with a word that the topic model knows",
+    (
+        column("tweet_id", STRING, "The tweet."),
+        column("topic", INT, "Its dominant topic."),
+        column("weight", DOUBLE, "That topic's share of it."),
+        column("mixture", pa.list_(DOUBLE), "Every topic's share of it, to four decimals."),
+    ),
+)
+
+REPRESENTATIVE_TWEETS = Table(
+    "representative_tweets",
+    "build",
+    "topic and rank",
+    (
+        column("topic", INT, "The topic."),
+        column("rank", INT, "From 1, by falling weight; of equal weights, one tweet is shown."),
+        column("tweet_id", STRING, "The tweet."),
+        column("weight", DOUBLE, "The topic's share of it."),
+    ),
+)
+
+PHRASES = Table(
+    "phrases",
+    "build",
+    "group of authors, phrase length and rank",
+    (
+        column("attribute", STRING, "What the groups are, such as `party` or `region`; or `all`."),
+        column("group", STRING, "The authors' value of it; or `all`."),
+        column("words", INT, "2 for a bigram, 3 for a trigram."),
+        column("rank", INT, "From 1, by falling count."),
+        column("phrase", STRING, "The phrase, case-folded."),
+        column("tweets", LONG, "How many of the tweets read hold it."),
+        column("tweets_read", LONG, "The group's tweets that were read: all, or a seeded sample."),
+    ),
+)
+
+TABLES = (
+    RETWEET_EDGES,
+    NODES,
+    EVENTS,
+    METAPATH_INSTANCES,
+    USER_COVARIATES,
+    EXPOSURES,
+    TOPICS,
+    TOPIC_SCORES,
+    TWEET_TOPICS,
+    REPRESENTATIVE_TWEETS,
+    PHRASES,
+)

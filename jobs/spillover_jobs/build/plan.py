@@ -1,0 +1,120 @@
+"""What a build will do, settled and checked before Spark starts."""
+
+import json
+import unicodedata
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.ingest import ACCOUNTS, PROFILES, TWEETS, USERS
+from spillover_graphlib.settings import Settings
+from spillover_graphlib.settings.build import BuildSettings
+from spillover_graphlib.tabular import read_table
+from spillover_jobs.build.metapaths import chosen_metapaths
+
+INPUTS = (TWEETS, USERS, PROFILES, ACCOUNTS)
+
+
+@dataclass(frozen=True)
+class Plan:
+    cutoff: datetime
+    tweets_before: int
+    tweets_after: int
+    hashtags: list[str]
+    metapaths: list[str]
+    phrase_group: str
+    labels: pa.Table | None
+    """`tweet_id`, `key` and `label`, the key's node."""
+
+
+def make_plan(ingested: Snapshot, settings: BuildSettings, labels: pa.Table | None) -> Plan:
+    times = _tweet_times(ingested)
+    if settings.cutoff is None:
+        moment = np.quantile(times, settings.cutoff_quantile, method="lower")
+    else:
+        moment = np.datetime64(settings.cutoff.replace(tzinfo=None), "us")
+    tweets_before = int((times < moment).sum())
+    if labels is not None:
+        _check_labels(labels, ingested, settings.labels)
+    return Plan(
+        cutoff=moment.item().replace(tzinfo=UTC),
+        tweets_before=tweets_before,
+        tweets_after=len(times) - tweets_before,
+        hashtags=sorted({_fold(hashtag) for hashtag in settings.hashtags}),
+        metapaths=chosen_metapaths(settings),
+        phrase_group=_phrase_group(ingested, settings.phrase_group),
+        labels=labels,
+    )
+
+
+def fingerprint(ingested: Snapshot, settings: Settings, labels: pa.Table | None) -> str:
+    """Equal for two builds that would write the same tables."""
+    versions = [ingested.versions.get(table.name) for table in INPUTS]
+    content = labels and labels.to_pydict()
+    recipe = [version("spillover"), versions, settings.seed, settings.build.model_dump_json()]
+    return xxhash.xxh3_128_hexdigest(json.dumps([recipe, content]).encode())
+
+
+def read_labels(settings: Settings) -> pa.Table | None:
+    """The user's tweet labels, one row for each tweet and `column=value`."""
+    source = settings.build.labels
+    if not source:
+        return None
+    wide = read_table(source, settings.read, required=["tweet_id"], text=["tweet_id"])
+    texts = wide.set_index("tweet_id").convert_dtypes().astype("string")
+    named = texts.apply(lambda values: f"{values.name}=" + values)
+    long = (
+        named.stack().rename("key").reset_index()[["tweet_id", "key"]].dropna()
+        if named.size
+        else []
+    )
+    if not len(long):
+        raise InputError(f"{source} holds no labels. Put a column of them beside tweet_id.")
+    long = long.drop_duplicates().sort_values(["key", "tweet_id"])
+    long["label"] = long["key"].factorize()[0].astype(np.int32)
+    return pa.Table.from_pandas(long, preserve_index=False).replace_schema_metadata()
+
+
+def _tweet_times(ingested: Snapshot) -> np.ndarray:
+    """Embedded tweets are left out: which of them a dump holds depends on later retweets."""
+    top_level = ~pc.field("embedded") | pc.field("embedded").is_null()
+    times = ingested.read(TWEETS, ["created_at"], top_level)["created_at"].drop_null()
+    if not len(times):
+        raise InputError(
+            f"The lake {ingested.lake.uri} holds no dated tweets. Ingest a dump first."
+        )
+    return times.to_numpy()
+
+
+def _check_labels(labels: pa.Table, ingested: Snapshot, source: str | None) -> None:
+    ids = labels["tweet_id"].unique()
+    labelled = pc.field("tweet_id").isin(ids) | pc.field("retweeted_tweet_id").isin(ids)
+    if not ingested.dataset(TWEETS).count_rows(labelled):
+        raise InputError(
+            f"No tweet_id in {source} is in the lake (one is {ids[0]}). If a spreadsheet has "
+            "rounded the ids, export them again as text."
+        )
+
+
+def _phrase_group(ingested: Snapshot, asked: str | None) -> str:
+    given = ingested.read(ACCOUNTS, ["attribute"])["attribute"].unique().to_pylist()
+    if asked is None:
+        return next((name for name in ("party", "group") if name in given), "region")
+    known = sorted({*given, "region"})
+    if asked.strip().lower() not in known:
+        raise InputError(
+            f"Setting build.phrase_group: accounts have no '{asked}', only {', '.join(known)}. "
+            "Add the column with `spillover ingest --accounts`."
+        )
+    return asked.strip().lower()
+
+
+def _fold(hashtag: str) -> str:
+    return unicodedata.normalize("NFC", hashtag.strip().lstrip("#＃").casefold())

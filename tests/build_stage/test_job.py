@@ -1,0 +1,121 @@
+"""What a build refuses, skips and says."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.settings import Settings, load_settings
+from spillover_jobs.build import job
+from spillover_jobs.build.plan import fingerprint, make_plan, read_labels
+
+NOON = datetime(2019, 4, 11, 12, tzinfo=UTC)
+TWEETS = [
+    {
+        "tweet_id": str(hour),
+        "user_id": f"u{hour % 3}",
+        "created_at": NOON + timedelta(hours=hour),
+        "kind": "original",
+        "hashtags": ["vote"],
+        "sentiment": 0.5,
+        "embedded": hour < 0,
+    }
+    for hour in range(-20, 11)
+]
+
+
+@pytest.fixture
+def no_spark(monkeypatch):
+    monkeypatch.setattr(job, "spark_session", lambda _: pytest.fail("Spark was started"))
+
+
+def test_an_unchanged_build_does_nothing(world, no_spark):
+    commits = world.lake.commits()
+    again = job.build(world.lake, world.settings.updated({"training.workers": 2}))
+    assert again.summary == f"The last build is up to date.\n{world.result.summary}"
+    assert len(again["exposures"]) == world.result.facts["units"]
+    assert world.lake.commits() == commits
+
+
+def test_new_tweets_settings_or_labels_call_for_a_new_build(ingested, tmp_path):
+    lake, labels = ingested(TWEETS), tmp_path / "labels.csv"
+    settings = Settings().updated({"build.labels": str(labels)})
+
+    def mark(label, overrides, **versions):
+        labels.write_text(f"tweet_id,tone\n1,{label}")
+        snapshot = lake.latest()
+        snapshot.versions.update(versions)
+        return fingerprint(snapshot, settings.updated(overrides), read_labels(settings))
+
+    marks = [
+        mark("calm", {}),
+        mark("rude", {}),
+        mark("calm", {"seed": 1}),
+        mark("calm", {"build.cutoff_quantile": 0.5}),
+        mark("calm", {}, tweets=99),
+    ]
+    assert len(set(marks)) == 5
+    assert mark("calm", {}) == marks[0]
+
+
+def test_the_default_cutoff_ignores_embedded_tweets(ingested):
+    plan = make_plan(ingested(TWEETS).latest(), Settings().build, None)
+    assert (plan.cutoff, plan.tweets_before, plan.tweets_after) == (NOON + timedelta(hours=3), 3, 8)
+
+
+@pytest.mark.parametrize(
+    "text", ["2019-04-11 12:00", "2019-04-11T12:00:00Z", "2019-04-11T17:30:00+05:30"]
+)
+def test_a_cutoff_is_read_as_utc(text):
+    cutoff = load_settings(None, [f"build.cutoff={text}"]).build.cutoff
+    assert (cutoff, cutoff.hour) == (NOON, 12)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("build.cutoff=0.3", "set build.cutoff_quantile"),
+        ("build.cutoff=11/04/2019", "write a date as 2019-04-11"),
+        ("build.metapaths=user-topic-user", "not three node types"),
+        ("build.metapaths=user-tweet", "not three node types"),
+        ("build.metapaths=user-tweet-label", "set build.labels"),
+        ("build.phrase_group=party", "accounts have no 'party'"),
+    ],
+)
+def test_bad_settings_are_refused_before_spark_starts(ingested, no_spark, assignment, message):
+    with pytest.raises(InputError, match=message):
+        job.build(ingested(TWEETS), load_settings(None, [assignment]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("tweet_id\n1\n2", "holds no labels"),
+        ("tweet_id,tone\n1,\n2,", "holds no labels"),
+        ("tweet_id,tone\n77,calm", "No tweet_id in"),
+        ("id,tone\n1,calm", "tweet_id"),
+    ],
+)
+def test_bad_labels_are_refused(ingested, no_spark, tmp_path, content, message):
+    (tmp_path / "labels.csv").write_text(content)
+    settings = Settings().updated({"build.labels": str(tmp_path / "labels.csv")})
+    with pytest.raises(InputError, match=message):
+        job.build(ingested(TWEETS), settings)
+
+
+def test_an_empty_lake_is_refused(lake, ingested, no_spark):
+    with pytest.raises(InputError, match="has no ingest yet"):
+        job.build(lake, Settings())
+    with pytest.raises(InputError, match="holds no dated tweets"):
+        job.build(ingested([]), Settings())
+
+
+def test_tweets_without_retweets_text_or_profiles_still_build(spark, ingested, tmp_path):
+    result = job.build(ingested(TWEETS), Settings())
+    assert result.summary.count("no retweets") == 1
+    assert "Topics: none" in result.summary
+    units = result["exposures"]
+    assert len(units) == 8
+    assert not units["treated"].any()
+    assert units["neighbour_exposure"].isna().all()
+    assert list(result["user_covariates"]["tweets"]) == [1, 1, 1]
