@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from spillover.simulate.tweets import simulate_tweets, wording
-from spillover.simulate.tweets.accounts import draw_accounts
+from spillover.simulate.tweets.accounts import LOCATIONS, MINORITY_REGION, draw_accounts
 from spillover.simulate.tweets.study import LARGEST_EFFECT, plant
 from spillover.simulate.tweets.timeline import RETWEET, draw_timeline
 from spillover.simulate.tweets.verdicts import draw_verdicts
@@ -163,6 +163,15 @@ def test_has_hubs_homophily_and_regional_tastes(election):
         tastes[in_north_east(tweet["user"])].update(whole(tweet)[1])
     minority, majority = ({tag for tag, _ in taste.most_common(10)} for taste in tastes.values())
     assert len(minority & majority) <= 5
+
+
+def test_the_build_can_see_who_is_in_the_minority():
+    from spillover_jobs.build.regions import Gazetteer
+
+    gazetteer = Gazetteer()
+    for location in LOCATIONS:
+        found = gazetteer.region(location) == MINORITY_REGION
+        assert found == in_north_east({"location": location}), location
 
 
 def test_only_the_verdict_moves_the_score():

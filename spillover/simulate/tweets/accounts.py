@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MINORITY_REGION = "north-east"
+MINORITY_REGION = "India: north-east"
 MINORITY_SHARE = 0.15
 OLDEST_DAYS = 4000
 
