@@ -1,0 +1,75 @@
+"""A lake's tables as Spark DataFrames."""
+
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.table import Table
+from spillover_graphlib.step import Step
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema)
+
+
+def spark_path(location: str) -> str:
+    """A location as Hadoop spells it."""
+    return "s3a" + location[2:] if location.startswith("s3://") else _with_scheme(location)
+
+
+def _with_scheme(location: str) -> str:
+    """A cluster would look for a bare path on its default file system."""
+    return location if "://" in location else f"file://{location}"
+
+
+def read(spark: SparkSession, snapshot: Snapshot, table: Table) -> DataFrame:
+    """A table at the snapshot's version. delta-rs lists its files, sparing Spark the log."""
+    delta = snapshot.delta(table)
+    names = [] if delta is None else pa.table(delta.get_add_actions())["path"].to_pylist()
+    root = snapshot.lake.path(table.name)
+    files = [f"{root}/{unquote(name)}" for name in sorted(names)]
+    return read_parquet(spark, files, table.schema, root if table.partition_by else None)
+
+
+def read_parquet(
+    spark: SparkSession, files: list[str], schema: pa.Schema, root: str | None = None
+) -> DataFrame:
+    """Parquet files of a known schema. Partition columns are read from the folders below `root`."""
+    if not files:
+        return conform(spark.range(0).drop("id"), schema).limit(0)
+    reader = spark.read.schema(spark_schema(schema)).option("__globPaths__", "false")
+    if root is not None:
+        reader = reader.option("basePath", spark_path(root))
+    return reader.parquet(*map(spark_path, files)).select(*schema.names)
+
+
+def conform(frame: DataFrame, schema: pa.Schema) -> DataFrame:
+    """A frame in a declared schema. Missing columns become null; others are a bug, and raise."""
+    given = set(frame.columns)
+    if unknown := given - set(schema.names):
+        raise ValueError(f"Columns that the schema lacks: {sorted(unknown)}")
+    return frame.selectExpr(
+        *(
+            f"CAST({f'`{field.name}`' if field.name in given else 'NULL'} "
+            f"AS {field.dataType.simpleString()}) AS `{field.name}`"
+            for field in spark_schema(schema)
+        )
+    )
+
+
+def replace(step: Step, table: Table, frame: DataFrame) -> None:
+    """Replace a table's rows, keeping its declared schema, comments and protocol."""
+    _write(step, table, frame, "overwrite")
+
+
+def append(step: Step, table: Table, frame: DataFrame) -> None:
+    _write(step, table, frame, "append")
+
+
+def _write(step: Step, table: Table, frame: DataFrame, mode: str) -> None:
+    writer = conform(frame, table.schema).write.format("delta").mode(mode)
+    writer.option("partitionOverwriteMode", "static").save(spark_path(step.prepare(table)))
