@@ -42,6 +42,8 @@ class ReadSettings(Section):
     """Columns to keep as text although most of their values look like numbers."""
     ignore_columns: Words = ()
     """Columns to leave out."""
+    pad_short_rows: bool = False
+    """Take the cells that a short row lacks to be its last ones, and blank."""
     largest_gigabytes: PositiveFloat = 2
     """The largest text table to read, once unpacked. Parquet and Delta have no limit."""
 

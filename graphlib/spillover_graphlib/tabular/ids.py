@@ -16,6 +16,7 @@ _ROUNDED = (
     "is an id that was rounded, as spreadsheets and floating-point columns do to long numbers. "
     "Export the table again from its origin, with this column as text."
 )
+_GAP = "[,\xa0\u202f]"
 _R_WHOLE = r"[1-9](?:\.\d+)?e\+(?:0[5-9]|1[0-4])"
 """R writes 100000 as 1e+05, and loses nothing up to 15 digits."""
 
@@ -48,13 +49,18 @@ def _from_floats(column: Column) -> Column:
 
 
 def _restored(column: Column) -> Column:
-    if not count(matches(column, r"['=].*|-?\d[\d.,eE+]*")):
+    if not count(matches(column, r"['=].*|-?\d[\d.,eE+\x{a0}\x{202f}]*")):
         return column
     if count(rounded := is_rounded(column)):
         raise CellError(column, rounded, _ROUNDED)
     column = pc.replace_substring_regex(column, r"""^="(.*)"$|^'(\d+)$""", r"\1\2")
     numbers = without_fillers(column)
-    if count(matches(numbers, rf"-?\d+(?:[.,]00?)?|{_R_WHOLE}")) < filled(numbers):
+    if _all(numbers, rf"\d{{1,3}}(?:{_GAP}\d{{3}})*"):
+        return pc.replace_substring_regex(numbers, _GAP, "")
+    if _all(numbers, r"\d{1,3}(?:\.\d{3})*") and count(matches(numbers, r"\d+")):
+        problem = "looks like an id with a thousands separator. Save this column as plain digits."
+        raise CellError(column, pc.match_substring(column, "."), problem)
+    if not _all(numbers, rf"-?\d+(?:[.,]00?)?|{_R_WHOLE}"):
         return column
     numbers = pc.replace_substring_regex(numbers, r"[.,]00?$", "")
     if count(from_r := matches(numbers, _R_WHOLE)):
@@ -66,9 +72,11 @@ def _restored(column: Column) -> Column:
 def _refuse_zeroed(column: Column) -> None:
     """A spreadsheet keeps 15 digits of a number, and can write zeros for the rest."""
     long = pc.filter(column, pc.greater(pc.binary_length(column), 16))
-    if len(long) == 0 or not all(
-        count(matches(p, r"\d{15}0+")) == len(p) for p in (long[:9], long)
-    ):
+    if len(long) == 0 or not _all(long[:9], r"\d{15}0+") or not _all(long, r"\d{15}0+"):
         return
-    if count(matches(pc.unique(long), r"\d{12}\d?\d?[1-9]0+")) >= 3:
+    if count(matches(pc.unique(long), r"\d{12}\d?\d?[1-9]0+")) >= 3:  # Not just round numbers.
         raise CellError(column, matches(column, r"\d{15}00+"), _ROUNDED)
+
+
+def _all(column: Column, pattern: str) -> bool:
+    return count(matches(column, pattern)) == filled(column)

@@ -1,5 +1,6 @@
 """The encoding, separator and header row of a delimited file, from its first bytes."""
 
+import codecs
 import csv
 import io
 import re
@@ -52,6 +53,8 @@ def decode(content: bytes, settings: ReadSettings) -> tuple[str, str]:
     """The text of a file, and its encoding."""
     from bs4.dammit import UnicodeDammit  # Slow to import, and only text files need it.
 
+    if not content.lstrip(codecs.BOM_UTF8 + codecs.BOM_UTF16):
+        return "", "utf-8"
     if settings.encoding is None:
         found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
         return found.unicode_markup or "", found.original_encoding or "utf-8"
@@ -68,7 +71,7 @@ def find_layout(
 ) -> Layout:
     """As `sniff`, for text that is already decoded."""
     text = text[:HEAD_BYTES]
-    if "\0" in text[:1024]:
+    if text.count("\0", 0, 1024) > 2:
         raise InputError(
             "It is not a table of text. Save it as CSV or Parquet; if it is UTF-16 without a "
             "byte-order mark, set read.encoding=utf-16-le."
@@ -89,22 +92,22 @@ def find_layout(
         raise InputError("It is empty. A table needs a header row, then its rows.")
     _, separator, rows = max(readings, key=lambda reading: reading[0])
     header = [heading.strip(PADDING) for heading in rows[0][1]]
-    if _has_row_names(rows):
+    if _has_row_names(rows, text, separator):
         header.insert(0, "")
     return Layout(encoding, separator, tuple(header), rows[0][0])
 
 
-def records(text: str, separator: str, *, strict: bool = False) -> Iterator[Record]:
-    """Every row, empty ones too. Raises csv.Error, if `strict` also for a stray quote."""
-    lines = io.StringIO(text, newline="")
+def records(text: str, separator: str, skip: int, *, strict: bool = False) -> Iterator[Record]:
+    """Every row after `skip` lines. Raises csv.Error, if `strict` also for a stray quote."""
+    lines = islice(io.StringIO(text, newline=""), skip, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, cells) for cells in reader)
+    return ((skip + reader.line_num, cells) for cells in reader)
 
 
 def _sample(text: str, separator: str, skip: int) -> list[Record]:
     rows: list[Record] = []
     with suppress(csv.Error):  # Under the wrong separator, a quote may run on for too long.
-        found = (row for row in records(text, separator) if row[0] > skip and _filled(row[1]))
+        found = (row for row in records(text, separator, skip) if _filled(row[1]))
         rows.extend(islice(found, _SAMPLE_ROWS))
     return rows
 
@@ -127,13 +130,13 @@ def _header_row(rows: list[Record], names: set[str]) -> int:
     return max(range(len(rows)), key=fit)
 
 
-def _has_row_names(rows: list[Record]) -> bool:
-    """R's `write.table` gives every row a name, in a first column that has no heading."""
+def _has_row_names(rows: list[Record], text: str, separator: str) -> bool:
+    """R's `write.table` gives every row a quoted number, in a first column that has no heading."""
     header, *body = (cells for _, cells in rows)
     return (
-        all(len(cells) == len(header) + 1 for cells in body)
+        all(len(cells) == len(header) + 1 and cells[0].isdigit() for cells in body[:-1] or body)
         and any(cells[-1].strip() for cells in body)
-        and [cells[0] for cells in body[:-1]] == [str(n) for n in range(1, len(body))]
+        and f'\n"{body[0][0]}"{separator}' in text
     )
 
 

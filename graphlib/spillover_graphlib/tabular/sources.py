@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -18,7 +19,7 @@ from pyarrow import fs
 from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.read import ReadSettings
-from spillover_graphlib.tabular.delimited import read_delimited
+from spillover_graphlib.tabular.delimited import DelimitedFile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,8 +93,8 @@ def _from_location(location: str, settings: ReadSettings, expected: Iterable[str
         if magic == b"ARROW1":
             return RawTable(pa.ipc.open_file(file).read_all())
         content = _read_up_to(_unpacked(file, magic), settings.largest_gigabytes)
-    table, layout, place = read_delimited(content, settings, expected)
-    return RawTable(table, layout.separator, place)
+    text = DelimitedFile(content, settings, expected)
+    return RawTable(text.read(), text.layout.separator, text.place)
 
 
 def _unpacked(file: pa.NativeFile, magic: bytes) -> Any:
@@ -180,7 +181,9 @@ def _from_frame(frame: Any) -> pa.Table:
 
 
 def _from_series(series: "pd.Series") -> pa.Array:
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # Numbers and words in one column.
-        return pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)
+    """The column's own values; as text if it mixes numbers and words, or holds bins or periods."""
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        column = pa.array(series, from_pandas=True)
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    return pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)

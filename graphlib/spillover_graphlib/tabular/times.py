@@ -23,6 +23,7 @@ _CLOCK = (
     r" *(?P<utc>Z\b|UTC|GMT)? *(?:(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b)?"
 )
 _NUMERIC_DAY = re.compile(r"(\d{1,4})([-/. ]) ?(\d\d?)\2 ?(\d{1,4})\.?", re.ASCII)
+_UNMISTAKABLE = re.compile(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|^(19|20)\d{6}$")
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
@@ -103,7 +104,7 @@ def _worded_day(text: str) -> date | None:
     """A day that names its month, or is all digits with the year first; never a guessed part."""
     if re.fullmatch(r"\d{4}-\d\d", text):
         text += "-01"
-    elif len(text) > 40 or not re.fullmatch(r"(19|20)\d{6}|[^:]*[A-Za-z]{3}[^:]*", text):
+    elif len(text) > 40 or ":" in text or not _UNMISTAKABLE.search(text):
         return None
     try:
         early, late = (
@@ -117,8 +118,8 @@ def _worded_day(text: str) -> date | None:
 
 def _zone_names(timezone: str) -> str:
     """A pattern for what the stated zone calls itself. IST alone could be India or Ireland."""
-    names = {datetime(2020, month, 1, tzinfo=ZoneInfo(timezone)).tzname() for month in (1, 7)}
-    return rf"\s*\b({'|'.join(re.escape(str(name)) for name in sorted(map(str, names)))})\b\s*"
+    names = [str(datetime(2020, month, 1, tzinfo=ZoneInfo(timezone)).tzname()) for month in (1, 7)]
+    return rf"\s*\b({'|'.join(map(re.escape, names))})\b\s*"
 
 
 def _number(clock: Column, part: str) -> Column:
