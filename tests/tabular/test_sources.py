@@ -81,3 +81,9 @@ def test_what_is_no_table_is_named(tmp_path):
 def test_source_names():
     sources = ["data/votes.2019.CSV.gz", "s3://bucket/units/", TABLE]
     assert list(map(source_name, sources)) == ["votes.2019", "units", "table"]
+
+
+def test_stated_missing_values_apply_to_typed_columns_too():
+    given = pd.DataFrame({"age": [30, -99], "pay": ["-99.0", "2.5"], "kids": ["refused", "2"]})
+    frame = read_table(given, ReadSettings(missing="-99,refused"))
+    assert frame.fillna(0).to_dict("list") == {"age": [30, 0], "pay": [0, 2.5], "kids": [0, 2]}

@@ -36,8 +36,8 @@ class ReadSettings(Section):
     timezone: str = "UTC"
     """The zone of times that give no offset, such as `Asia/Kolkata`."""
     missing: Words = ("NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "<NA>", "\\N")
-    """Cells of a text file that mean "no value" in any column, spelled exactly so. Among numbers
-    and dates the usual spellings, and `None`, `-`, `.` and `?`, always do."""
+    """Cells that mean "no value" in any column, spelled exactly so, or codes such as -99. Among
+    numbers and dates the usual spellings, and `None`, `-`, `.` and `?`, always do."""
     text_columns: Words = ()
     """Columns to keep as text although most of their values look like numbers."""
     ignore_columns: Words = ()

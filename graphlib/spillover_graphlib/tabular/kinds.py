@@ -1,5 +1,6 @@
 """What each column holds, decided from its values. Nothing unreadable passes in silence."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,8 @@ from spillover_graphlib.tabular.ids import exact_ids
 from spillover_graphlib.tabular.times import as_utc, parse_times
 
 _SAMPLE = 2_000
+_CODE = r"-?\d+(\.\d+)?"
+"""A number that stands for a missing value, such as -99."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Interpreter:
         if _is_text(column):
             column = self._from_text(column)
         kind = column.type
+        codes = [float(code) for code in self.settings.missing if re.fullmatch(_CODE, code)]
+        if codes and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+            is_code = pc.is_in(column.cast(pa.float64(), safe=False), pa.array(codes))
+            column = cells.blank_out(column, is_code)
         if pa.types.is_integer(kind) and not column.null_count:
             whole = cells.try_cast(column, pa.int64())
             return column if whole is None else whole
@@ -73,7 +80,9 @@ class Interpreter:
             return cells.blank_out(column, pc.is_nan(column))
         if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
             return column
-        missing = self.settings.missing if self.separator else ()
+        # Typed formats have a null of their own, so there "NA" is text unless the user says not.
+        stated = self.separator or "missing" in self.settings.model_fields_set
+        missing = self.settings.missing if stated else ()
         return cells.tidy(column.cast(pa.large_string()), missing)
 
     def _from_text(self, column: Column) -> Column:

@@ -57,6 +57,8 @@ def decode(content: bytes, settings: ReadSettings) -> tuple[str, str]:
         return "", "utf-8"
     if settings.encoding is None:
         found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        if found.contains_replacement_characters:
+            raise InputError("It is not text in a usual encoding. Save it as UTF-8 CSV or Parquet.")
         return found.unicode_markup or "", found.original_encoding or "utf-8"
     try:
         return content.decode(settings.encoding).removeprefix("\ufeff"), settings.encoding
