@@ -87,3 +87,8 @@ def test_stated_missing_values_apply_to_typed_columns_too():
     given = pd.DataFrame({"age": [30, -99], "pay": ["-99.0", "2.5"], "kids": ["refused", "2"]})
     frame = read_table(given, ReadSettings(missing="-99,refused"))
     assert frame.fillna(0).to_dict("list") == {"age": [30, 0], "pay": [0, 2.5], "kids": [0, 2]}
+
+
+def test_durations_are_seconds():
+    given = pd.DataFrame({"age": pd.to_timedelta(["1 day", "1.5s"])})
+    assert read_table(given, ReadSettings())["age"].tolist() == [86400, 1.5]

@@ -49,10 +49,12 @@ class Interpreter:
         return times
 
     def values(self, column: Column) -> Column:
-        """Numbers, booleans (as 0 and 1 if some are missing) or else text."""
+        """Numbers (durations as seconds), booleans (0 and 1 if some are missing) or else text."""
         column = self._plain(column)
         if _is_text(column):
             column = self._from_text(column)
+        elif pa.types.is_duration(column.type):
+            column = pc.divide(column, pa.scalar(1, pa.duration("s")))
         kind = column.type
         codes = [float(code) for code in self.settings.missing if re.fullmatch(_CODE, code)]
         if codes and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
