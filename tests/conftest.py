@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,28 @@ def spark():
 
     with spark_session(Settings()) as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """A bucket on a real S3 server on loopback, whose credentials are in the environment."""
+    from tests.servers import s3_server
+
+    with s3_server(tmp_path_factory.mktemp("s3")) as bucket:
+        yield bucket
+
+
+@pytest.fixture(params=["folder", "s3"])
+def any_lake(request, tmp_path):
+    root = tmp_path if request.param == "folder" else request.getfixturevalue("s3")
+    return Lake(f"{root}/{uuid.uuid4().hex}")
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    """The suite's one Ray cluster, which every launch with `training.workers` then finds."""
+    from spillover_graphlib.settings.training import TrainingSettings
+    from spillover_training.ray_session import ray_session
+
+    with ray_session(TrainingSettings(workers=2)):
+        yield

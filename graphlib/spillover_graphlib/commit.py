@@ -29,6 +29,7 @@ class Commit:
     peak_memory: int
     facts: dict[str, Any]
     declined: str | None
+    expired: bool = False
 
     @property
     def table(self) -> Table:

@@ -37,9 +37,17 @@ class Lake:
         if not storage.is_remote(self.uri) and not os.path.isdir(self.path(table.name)):
             return None
         try:
-            return DeltaTable(self.path(table.name), version=version)
+            return self.existing(table, version)
         except TableNotFoundError:
             return None
+
+    def existing(self, table: Table, version: int | None = None) -> DeltaTable:
+        """Like `delta`, for a table that is known to be there."""
+        return DeltaTable(self.path(table.name), version, self.storage_options)
+
+    @property
+    def storage_options(self) -> dict[str, str]:
+        return storage.s3_options() if storage.is_remote(self.uri) else {}
 
     def commits(self) -> list[Commit]:
         """Every finished step, oldest first."""
@@ -52,6 +60,12 @@ class Lake:
                 f"{commits.FORMAT_VERSION}. Upgrade Spillover."
             )
         return sorted(map(Commit.from_row, rows), key=lambda commit: commit.sequence)
+
+    def require_commits(self) -> list[Commit]:
+        """Like `commits`, for commands that make no sense on a lake that is not there."""
+        if not (found := self.commits()):
+            raise InputError(f"There is no lake at {self.uri}. Check --lake, or ingest some dumps.")
+        return found
 
     def last(self, step: str, name: str | None = None) -> Commit | None:
         """The last commit of a command that gave an answer, under any name unless one is given."""
@@ -67,6 +81,11 @@ class Lake:
 
     def at(self, commit: Commit) -> "Snapshot":
         """The tables that one step read and wrote; of result tables, only that run's rows."""
+        if commit.expired:
+            raise InputError(
+                f"The tables of {commit.step} {commit.id} are no longer kept: `maintain` keeps the "
+                "last lake.keep of each kind, and `forget` only the last."
+            )
         return Snapshot(self, commit.versions, commit.name)
 
 
@@ -82,7 +101,7 @@ class Snapshot:
         if table.step == "commit":
             return self.lake.delta(table)
         version = self.versions.get(table.name)
-        return None if version is None else self.lake.delta(table, version)
+        return None if version is None else self.lake.existing(table, version)
 
     def dataset(self, table: Table | str) -> "ds.Dataset":
         """The table as an Arrow dataset, to stream in batches."""

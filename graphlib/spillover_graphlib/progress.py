@@ -50,5 +50,10 @@ def advance(done: float, total: float, detail: str = "") -> None:
         display.update(task, completed=done, total=total, detail=detail)
 
 
+def is_live() -> bool:
+    """Whether anyone can see a bar move."""
+    return _console.is_terminal
+
+
 def note(message: str) -> None:
     _console.print(message, style="dim")

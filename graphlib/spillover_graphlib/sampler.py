@@ -29,6 +29,8 @@ class Subgraph:
     """int64: where the sampled neighbours of each node with a row start."""
     sources: np.ndarray
     """int32: every sampled neighbour's id in the graph."""
+    edges: np.ndarray
+    """int64: the same as places in the graph's `indices`."""
     local: np.ndarray
     """int64: the same as places in `nodes`, for the hops that are numbered."""
 
@@ -44,19 +46,18 @@ def sample_neighbours(
     """Keep at most `fanouts[h]` neighbours of each node first reached at hop h."""
     nodes = frontier = frozen(seeds, np.int64)
     sizes, indptr = [len(nodes)], [np.zeros(1, np.int64)]
-    sources, local = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
-    edges = 0
+    sources, edges, local = ([np.empty(0, kind)] for kind in (np.int32, np.int64, np.int64))
     for hop, fanout in enumerate(fanouts, 1):
         starts, positions = sample_rows(graph.indptr, frontier, fanout, seed)
-        indptr.append(starts[1:] + edges)
+        indptr.append(starts[1:] + sum(map(len, edges)))
         sources.append(graph.indices.take(positions))
-        edges += len(positions)
+        edges.append(positions)
         if hop < len(fanouts) or number_last_hop:
             nodes, places = _number(frozen(nodes, np.int64), sources[-1])
             frontier = nodes[sizes[-1] :]
             sizes.append(len(nodes))
             local.append(places)
-    return Subgraph(nodes, tuple(sizes), *map(np.concatenate, (indptr, sources, local)))
+    return Subgraph(nodes, tuple(sizes), *map(np.concatenate, (indptr, sources, edges, local)))
 
 
 def sample_rows(

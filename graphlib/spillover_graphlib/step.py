@@ -1,8 +1,10 @@
 """Writing to a lake: take the lock, undo what a dead writer left, write, and commit last."""
 
+import errno
+import os
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -13,9 +15,9 @@ from deltalake import DeltaTable, write_deltalake
 
 from spillover_graphlib import progress, storage
 from spillover_graphlib.commit import Commit
-from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.errors import InputError, OperationError, Unanswerable
 from spillover_graphlib.lake import Lake, Snapshot
-from spillover_graphlib.lock import locked
+from spillover_graphlib.lock import Lock, locked
 from spillover_graphlib.memory import PeakMemory
 from spillover_graphlib.result import Result
 from spillover_graphlib.schemas import TABLES
@@ -37,7 +39,13 @@ class Step:
     """One command's work on a lake. Nothing that it writes counts until `commit`."""
 
     def __init__(
-        self, lake: Lake, command: str, settings: Settings, name: str | None, memory: PeakMemory
+        self,
+        lake: Lake,
+        command: str,
+        settings: Settings,
+        name: str | None,
+        lock: Lock,
+        memory: PeakMemory,
     ) -> None:
         self.lake, self.command, self.settings, self.name = lake, command, settings, name
         self.id = uuid.uuid4().hex[:16]
@@ -48,7 +56,7 @@ class Step:
         self._inputs: dict[str, int] = {}
         self._prepared: dict[str, Table] = {}
         self._timings: dict[str, float] = {}
-        self._memory = memory
+        self._lock, self._memory = lock, memory
         self._started_at = datetime.now(UTC)
 
     def open(self, command: str) -> tuple[Snapshot, Commit]:
@@ -90,15 +98,15 @@ class Step:
     def replace(self, table: Table, rows: Rows) -> None:
         """Replace a table's rows; in a result table, only those of this run's name."""
         if "run_name" not in table.partition_by:
-            write_deltalake(self.prepare(table), _stream(table, rows), mode="overwrite")
+            write_deltalake(self._prepared_delta(table), _stream(table, rows), mode="overwrite")
             return
         stream = _stream(table, rows, {"run_name": self.name, "run_id": self.id})
         quoted = str(self.name).replace("'", "''")
         where = f"run_name = '{quoted}'"
-        write_deltalake(self.prepare(table), stream, mode="overwrite", predicate=where)
+        write_deltalake(self._prepared_delta(table), stream, mode="overwrite", predicate=where)
 
     def append(self, table: Table, rows: Rows) -> None:
-        write_deltalake(self.prepare(table), _stream(table, rows), mode="append")
+        write_deltalake(self._prepared_delta(table), _stream(table, rows), mode="append")
 
     def commit(self, summary: str) -> Result:
         """Publish all that was written. Result tables that a run left out lose its old rows."""
@@ -107,15 +115,26 @@ class Step:
             if table.name not in self._prepared and "run_name" in table.partition_by:
                 self.replace(table, [])
             self.prepare(table)
-        outputs = {name: DeltaTable(self.lake.path(name)).version() for name in self._prepared}
+        outputs = {name: self.lake.existing(t).version() for name, t in self._prepared.items()}
         commit = self._record(outputs)
         storage.remove_folder(self.checkpoints)
         return Result(summary, commit.facts, self.lake.at(commit))
+
+    def amend(self, commits: Sequence[Commit]) -> None:
+        """Put these in the place of the lake's commit rows, to change which versions they pin."""
+        self._lock.confirm()
+        for table in {commit.table.name: commit.table for commit in commits}.values():
+            rows = [commit.to_row() for commit in commits if commit.table is table]
+            write_deltalake(self.lake.existing(table), _stream(table, rows), mode="overwrite")
 
     @property
     def checkpoints(self) -> str:
         """Where this command keeps what lets it resume; removed once it has committed."""
         return self.lake.path("_checkpoints", self.command)
+
+    def _prepared_delta(self, table: Table) -> DeltaTable:
+        self.prepare(table)
+        return self.lake.existing(table)
 
     def _record(self, outputs: dict[str, int], declined: str | None = None) -> Commit:
         now = datetime.now(UTC)
@@ -138,6 +157,7 @@ class Step:
             declined=declined,
         )
         row = commit.to_row()
+        self._lock.confirm()
         delta = self.lake.delta(commit.table) or self._create(commit.table)
         write_deltalake(delta, _stream(commit.table, [row]), mode="append")
         return Commit.from_row(row)
@@ -149,6 +169,7 @@ class Step:
             partition_by=list(table.partition_by),
             description=f"One row per {table.row}.",
             configuration=_PROPERTIES,
+            storage_options=self.lake.storage_options,
         )
 
 
@@ -157,13 +178,21 @@ def begin(lake: Lake, command: str, settings: Settings, name: str | None = None)
     """Start a step under the lake's lock. A question that the data cannot answer is recorded."""
     if name is not None and not (name.strip() and name.isprintable() and len(name.encode()) <= 80):
         raise InputError(f"A run name needs 1 to 80 bytes of printable text; got {name!r}.")
-    with locked(lake, settings.lake.wait_seconds), PeakMemory() as memory:
-        step = Step(lake, command, settings, name, memory)
+    with locked(lake, settings.lake) as lock, PeakMemory() as memory:
+        step = Step(lake, command, settings, name, lock, memory)
         try:
             yield step
         except Unanswerable as reason:
             step._record({}, declined=str(reason))
             raise
+        except Exception as error:
+            # Spark, delta-rs, Arrow and Python each have their own error for a full disk.
+            if os.strerror(errno.ENOSPC) not in str(error):
+                raise
+            raise OperationError(
+                f"The disk filled up during {command}, which committed nothing; the lake is as it "
+                "was. Free some space (`spillover maintain` may help) and run the command again."
+            ) from error
 
 
 def _stream(

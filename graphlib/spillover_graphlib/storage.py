@@ -61,3 +61,9 @@ def remove_folder(location: str) -> None:
     system, path = filesystem(location)
     if system.get_file_info(path).type == fs.FileType.Directory:
         system.delete_dir(path)
+
+
+def s3_options() -> dict[str, str]:
+    """What Rust's S3 client needs beyond the AWS_* variables: leave to use an http:// endpoint."""
+    is_plain = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
+    return {"allow_http": "true"} if is_plain else {}

@@ -1,9 +1,7 @@
 """Runs a command's training: in this process when it is small, and on Ray Train otherwise."""
 
-import os
 import pickle
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -36,13 +34,15 @@ def launch(
     read-only by its workers; anything else, strings included, is copied to each.
     """
     training = step.settings.training
-    job = partial(_call, function, args, kwargs)
-    checkpoints = f"{step.checkpoints}/{_fingerprint(step, job)}"
-    in_cluster = training.ray_address or os.environ.get("RAY_ADDRESS")
-    if in_cluster or training.workers or examples >= _LARGE:
+
+    def job(worker: Worker) -> Value:
+        return function(worker, *args, **kwargs)
+
+    checkpoints = f"{step.checkpoints}/{_fingerprint(step, (function, args, kwargs))}"
+    if training.cluster or training.workers or examples >= _LARGE:
         from spillover_training.ray_train import train_on_ray
 
-        return train_on_ray(job, training, checkpoints, step.lake)
+        return train_on_ray(job, training, checkpoints)
     has_gpu = torch.cuda.is_available()
     if training.device == "cuda" and not has_gpu:
         raise InputError("training.device is cuda, but there is no GPU here. Set it to auto.")
@@ -51,11 +51,7 @@ def launch(
     return job(Worker(device=device, checkpoints=checkpoints, checkpoint_seconds=seconds))
 
 
-def _call(function: Callable[..., Value], args: tuple, kwargs: dict, worker: Worker) -> Value:
-    return function(worker, *args, **kwargs)
-
-
-def _fingerprint(step: Step, job: Callable[..., object]) -> str:
+def _fingerprint(step: Step, job: object) -> str:
     """Names the code, settings and data, so that no other run resumes these checkpoints."""
     digest = xxhash.xxh3_128((version("spillover") + step.settings.model_dump_json()).encode())
     digest.update(pickle.dumps(job, 5, buffer_callback=lambda buffer: digest.update(buffer.raw())))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, distributed
 
 from spillover_graphlib import progress
+from spillover_graphlib.errors import InputError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -38,7 +39,15 @@ class Worker:
         return arrays rather than models that hold their data.
         """
         alone = replace(self, rank=0, count=1)
-        hands = self.gather([function(alone, item) for item in items[self.rank :: self.count]])
+        hand: Any
+        try:
+            hand = [function(alone, item) for item in items[self.rank :: self.count]]
+        except InputError as error:
+            hand = error  # Raised below by all workers, so that none waits for this one.
+        hands = self.gather(hand)
+        for hand in hands:
+            if isinstance(hand, InputError):
+                raise hand
         return [hands[place % self.count][place // self.count] for place in range(len(items))]
 
     def gather(self, value: Value) -> list[Value]:

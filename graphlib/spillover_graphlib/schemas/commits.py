@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from spillover_graphlib.schemas.table import DOUBLE, INT, LONG, STRING, TIME, Table, column
+from spillover_graphlib.schemas.table import BOOL, DOUBLE, INT, LONG, STRING, TIME, Table, column
 
 FORMAT_VERSION = 1
 
@@ -23,6 +23,7 @@ _COLUMNS = (
     column("peak_memory", LONG, "Most bytes held by the driver and its children (summed PSS)."),
     column("facts", STRING, "Counts and choices that the summary and report quote, as JSON."),
     column("declined", STRING, "Why the data could not answer; null for a step that did."),
+    column("expired", BOOL, "True once `maintain` or `forget` has let go of its table versions."),
 )
 
 INGESTS = Table("ingests", "commit", "finished ingest", _COLUMNS)

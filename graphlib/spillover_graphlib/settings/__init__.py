@@ -1,6 +1,7 @@
 """All settings, from defaults, a YAML file and `key=value` overrides, in that order."""
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -50,14 +51,18 @@ class Settings(Section):
             raise InputError(_explain(error.errors()[0])) from None
 
 
-def load_settings(config: str | Path | None = None, assignments: Iterable[str] = ()) -> Settings:
+def load_settings(
+    config: str | os.PathLike[str] | None = None, assignments: Iterable[str] = ()
+) -> Settings:
     """Settings from a YAML file, then from `key=value` strings whose values are YAML too."""
     overrides = dict(_flatten(_read_config(config))) if config else {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--set takes key=value, as in --set seed=1; got '{assignment}'.")
-        overrides[key.strip()] = _parse_yaml(value, f"The value of {key}")
+        # YAML would read a hashtag as a comment.
+        is_hashtag = value.lstrip().startswith("#")
+        overrides[key.strip()] = value if is_hashtag else _parse_yaml(value, f"The value of {key}")
     return Settings().updated(overrides)
 
 
@@ -72,7 +77,7 @@ def documented_fields(
             yield prefix + name, field
 
 
-def _read_config(config: str | Path) -> Mapping[str, Any]:
+def _read_config(config: str | os.PathLike[str]) -> Mapping[str, Any]:
     try:
         values = _parse_yaml(Path(config).read_bytes(), str(config))
     except OSError as error:

@@ -1,5 +1,6 @@
 """Where and how models are trained."""
 
+import os
 from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -22,3 +23,8 @@ class TrainingSettings(Section):
     """How often training resumes after a worker has died."""
     checkpoint_seconds: NonNegativeFloat = 30
     """The least time between two checkpoints of a model."""
+
+    @property
+    def cluster(self) -> str | None:
+        """The address of the Ray cluster to join, if there is one."""
+        return self.ray_address or os.environ.get("RAY_ADDRESS")

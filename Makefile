@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv pip
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.venv/tools/bin:$(PATH)
+
+.PHONY: setup demo test lint docs pins bench-sampler
+
+setup: .venv/ready
+
+$(BIN)/uv:
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Spillover needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+
+.venv/ready: pyproject.toml constraints.txt | $(BIN)/uv
+	$(UV) install --quiet --python $(BIN)/python --constraints constraints.txt --editable . --group dev
+	$(BIN)/python -c 'from spillover_jobs.java import find_java; find_java()' 2>/dev/null \
+		|| $(BIN)/python tools/conda_install.py .venv/jvm openjdk=17
+	$(BIN)/python -c 'from spillover_jobs.jars import fetch_jars; fetch_jars()'
+	touch $@
+
+demo: setup
+	@rm -rf demo
+	$(BIN)/spillover simulate tweets --out demo/dumps --users 10000
+	$(BIN)/spillover run demo/dumps --lake demo/lake --workers 2
+
+test: setup
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The pages that are generated from the code.
+docs: setup
+	$(BIN)/python -m tools.reference
+
+pins: | $(BIN)/uv
+	$(UV) compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
+
+# A real S3 server, which the tests of s3:// lakes use when it is there.
+.venv/tools/bin/weed: | setup
+	$(BIN)/python tools/conda_install.py .venv/tools seaweedfs
+
+.venv/pyg-lib: | setup
+	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib=*=cpu*' 'pytorch=*=cpu*' pytorch_geometric numba
+
+bench-sampler: .venv/pyg-lib
+	NUMBA_CACHE_DIR=$</cache PYTHONPATH=graphlib:training $</bin/python -m benchmarks.sampler

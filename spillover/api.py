@@ -1,0 +1,272 @@
+"""The commands, as Python functions. Each imports its engine only when it is called.
+
+All take `config` (a YAML file) and `settings` (overrides, as `{"training.workers": 2}`), raise
+`InputError` for bad input, and return a `Result`.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.lake import Lake, Snapshot
+from spillover_graphlib.result import Result
+from spillover_graphlib.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from spillover_graphlib.tabular import Source
+
+Location: TypeAlias = str | os.PathLike[str]
+Overrides: TypeAlias = Mapping[str, Any] | None
+
+
+def run(
+    dumps: Location | Sequence[Location],
+    lake: Location,
+    *,
+    accounts: "Source | None" = None,
+    workers: int | None = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Ingest, build, answer each question that the data can answer, and write the report."""
+    from spillover_graphlib.lock import locked
+    from spillover_jobs.session import one_spark_session
+
+    chosen = _settings(config, settings, {"training.workers": workers})
+    shared: dict[str, Any] = {"lake": lake, "settings": chosen.model_dump(exclude_unset=True)}
+    results = {}
+    with locked(Lake(lake), chosen.lake):
+        with one_spark_session():
+            results["ingest"] = ingest(dumps, accounts=accounts, **shared)
+            results["build"] = build(**shared)
+        for question in (effects, recommend, policy):
+            try:
+                results[question.__name__] = question(**shared)
+            except Unanswerable as reason:
+                answer = Result(f"Not answered. {reason}", {"declined": str(reason)})
+                results[question.__name__] = answer
+        results["report"] = report(**shared)
+    return Result(
+        "\n\n".join(f"{step.upper()}\n{result.summary}" for step, result in results.items()),
+        {step: result.facts for step, result in results.items()},
+        Snapshot(Lake(lake), Lake(lake).latest().versions, run_name="tweets"),
+    )
+
+
+def ingest(
+    dumps: Location | Sequence[Location],
+    lake: Location,
+    *,
+    accounts: "Source | None" = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Read the new and changed files among these files, folders and globs into the lake."""
+    from spillover_jobs.ingest import job
+
+    paths = [os.fspath(path) for path in _several(dumps)]
+    return job.ingest(Lake(lake), _settings(config, settings), dumps=paths, accounts=accounts)
+
+
+def build(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
+    """Derive the graph, covariates, exposures, topics and meta-paths from the last ingest."""
+    from spillover_jobs.build import job
+
+    return job.build(Lake(lake), _settings(config, settings))
+
+
+def effects(
+    lake: Location,
+    *,
+    units: "Source | None" = None,
+    edges: "Source | None" = None,
+    treatment: str | None = None,
+    outcome: str | None = None,
+    covariates: Sequence[str] | None = None,
+    directed: bool = False,
+    name: str | None = None,
+    workers: int | None = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Estimate what exposure to a hashtag caused, or what a treatment in your own table did."""
+    from spillover_training.effects import job
+
+    return job.effects(
+        Lake(lake),
+        _settings(config, settings, {"training.workers": workers}),
+        name=name,
+        **_study(units, edges, treatment, outcome, covariates, directed),
+    )
+
+
+def recommend(
+    lake: Location,
+    *,
+    interactions: "Source | None" = None,
+    users: "Source | None" = None,
+    items: "Source | None" = None,
+    group: str | None = None,
+    name: str | None = None,
+    workers: int | None = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Make a list for every user, and measure its accuracy and its fairness between groups."""
+    from spillover_training.recommend import job
+
+    return job.recommend(
+        Lake(lake),
+        _settings(config, settings, {"training.workers": workers}),
+        name=name,
+        interactions=interactions,
+        users=users,
+        items=items,
+        group=group,
+    )
+
+
+def bounds(
+    lake: Location,
+    *,
+    items: Sequence[str],
+    user: str | None = None,
+    group: str | None = None,
+    gamma: float | None = None,
+    name: str | None = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Bound how much better one item does than another, under hidden confounding of strength Γ."""
+    from spillover_training.bounds import job
+
+    chosen = _settings(config, settings, {"bounds.gamma": gamma})
+    pair = [str(item) for item in _several(items)]
+    who = None if user is None else str(user)
+    return job.bounds(Lake(lake), chosen, items=pair, user=who, group=group, name=name)
+
+
+def policy(
+    lake: Location,
+    *,
+    units: "Source | None" = None,
+    edges: "Source | None" = None,
+    treatment: str | None = None,
+    outcome: str | None = None,
+    covariates: Sequence[str] | None = None,
+    directed: bool = False,
+    p: float | Sequence[float] | None = None,
+    name: str | None = None,
+    workers: int | None = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Estimate the mean outcome had a share p of the network been treated."""
+    from spillover_training.policy import job
+
+    options = {"training.workers": workers, "policy.p": None if p is None else _several(p)}
+    return job.policy(
+        Lake(lake),
+        _settings(config, settings, options),
+        name=name,
+        **_study(units, edges, treatment, outcome, covariates, directed),
+    )
+
+
+def report(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
+    """Write `report.html` in the lake, from whatever has been run."""
+    from spillover.report import page
+
+    return page.report(Lake(lake), _settings(config, settings))
+
+
+def status(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
+    """Say what the lake holds and what is stale."""
+    from spillover.overview import overview
+
+    return overview(Lake(lake), _settings(config, settings))
+
+
+def maintain(
+    lake: Location, *, config: Location | None = None, settings: Overrides = None
+) -> Result:
+    """Compact the tables, and delete the files that no kept build or run needs."""
+    from spillover_graphlib import upkeep
+
+    return upkeep.maintain(Lake(lake), _settings(config, settings))
+
+
+def forget(
+    lake: Location,
+    *,
+    users: "Source | Sequence[str]",
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Remove accounts from every table and old file for good, given ids or a `user_id` table."""
+    from spillover.erasure import erase
+
+    return erase(Lake(lake), _settings(config, settings), users)
+
+
+def simulate(
+    kind: Literal["tweets", "epidemic"],
+    out: Location,
+    *,
+    users: int,
+    seed: int | None = None,
+    config: Location | None = None,
+    settings: Overrides = None,
+    **options: Any,
+) -> Result:
+    """Write simulated data with its `truth.json`; `options` are the simulator's own."""
+    options |= {"users": users, "seed": _settings(config, settings, {"seed": seed}).seed}
+    if kind == "tweets":
+        from spillover.simulate.tweets import simulate_tweets
+
+        return simulate_tweets(out, **options)
+    if kind == "epidemic":
+        from spillover.simulate.epidemic import simulate_epidemic
+
+        return simulate_epidemic(out, **options)
+    raise InputError(f"Cannot simulate '{kind}'; choose tweets or epidemic.")
+
+
+def open_lake(lake: Location, id: str | None = None) -> Snapshot:
+    """A lake's tables at one moment, whatever is written meanwhile: `.read(name)` gives Arrow.
+
+    By default that is each table's last committed version. With an `id` from `ingests`, `builds`
+    or `runs`, or with `"build"` for the last build, it is what that step read and wrote.
+    """
+    opened = Lake(lake)
+    commits = opened.require_commits()
+    if id is None:
+        return opened.latest()
+    commit = opened.last(id) or next((commit for commit in commits if commit.id == id), None)
+    if commit is None:
+        raise InputError(f"The lake {opened.uri} has no step or id '{id}'; see `spillover status`.")
+    return opened.at(commit)
+
+
+def _settings(config: Location | None, settings: Overrides, options: Overrides = None) -> Settings:
+    """Settings from the file, then the overrides, then the named options that were given."""
+    given = {key: value for key, value in (options or {}).items() if value is not None}
+    return load_settings(config).updated(settings or {}).updated(given)
+
+
+def _several(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | os.PathLike | int | float) else list(values)
+
+
+def _study(
+    units: "Source | None",
+    edges: "Source | None",
+    treatment: str | None,
+    outcome: str | None,
+    covariates: Sequence[str] | None,
+    directed: bool,
+) -> dict[str, Any]:
+    columns = None if covariates is None else _several(covariates)
+    tables = {"units": units, "edges": edges, "directed": directed}
+    return tables | {"treatment": treatment, "outcome": outcome, "covariates": columns}

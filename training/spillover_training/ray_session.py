@@ -1,0 +1,100 @@
+"""Joining a Ray cluster, or starting a private one that stays on loopback."""
+
+import logging
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+import ray
+from ray._private import ray_constants
+
+from spillover_graphlib.errors import OperationError
+from spillover_graphlib.settings.training import TrainingSettings
+
+# Ray remembers the first token that it sees, so all of this process's clusters share one.
+_TOKEN = secrets.token_hex(32)
+_QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+
+
+@contextmanager
+def ray_session(training: TrainingSettings) -> Iterator[None]:
+    """Use the cluster that this process or the settings name, or else start and stop one."""
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if training.cluster:
+            stack.callback(ray.shutdown)
+            try:
+                ray.init(training.cluster, **_QUIET)
+            except (ConnectionError, ValueError) as error:
+                raise OperationError(f"Cannot join Ray at {training.cluster}: {error}") from None
+        else:
+            _start_private(stack, training.workers or 1)
+        yield
+
+
+def loopback_environment(home: Path) -> dict[str, str]:
+    """Variables under which Ray neither listens on nor asks anything of the outside."""
+    # Without this file Ray asks cloud metadata addresses about its host, usage reports or not.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": _TOKEN,
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "NCCL_SOCKET_IFNAME": "lo",
+    }
+
+
+def _start_private(stack: ExitStack, workers: int) -> None:
+    # Ray's sockets live here, and a socket's path may be about 100 characters at most.
+    folder = stack.enter_context(
+        tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
+    )
+    environment = loopback_environment(Path(folder))
+    quick = {
+        "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+        "RAY_TRAIN_METRICS_ENABLED": "0",
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+        "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "600",
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
+    }
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    stack.callback(_stop_private, folder)
+    with patch.dict(os.environ, environment | quick):
+        ray.init(
+            "local",
+            num_cpus=max(workers, cores()),
+            include_dashboard=False,
+            _temp_dir=folder,
+            _system_config={"enable_metrics_collection": False},
+            **_QUIET,
+        )
+
+
+def _stop_private(folder: str) -> None:
+    """Stop Ray, and then those of its workers that would outlive it by a few seconds."""
+    started = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in argument for argument in child.cmdline()):
+                started += [child, *child.children(recursive=True)]
+    ray.shutdown(wait_for_processes=True)
+    for process in started:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
