@@ -1,6 +1,6 @@
 """What a part of the report is made of. Every string is plain text, which the page escapes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -34,11 +34,18 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """A row of large counts, each under its name."""
+
+    counts: Mapping[str, int]
+
+
+@dataclass(frozen=True)
 class Part:
     """One run's share of the report."""
 
     title: str
-    blocks: Sequence[str | Chart | Grid]
+    blocks: Sequence[str | Chart | Grid | Tally]
     answers: Sequence[Answer] = ()
     methods: str = ""
     """A paragraph for a methods section, citing papers by author and title."""
