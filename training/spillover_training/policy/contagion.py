@@ -1,0 +1,138 @@
+"""The hazard of an outcome that units catch once, learned from the observed run.
+
+It is the usual rate of network survival analysis (Kenah, "Contact Intervals, Survival Analysis of
+Epidemic Data, and Estimation of R0"): for a unit i that is still free of the outcome,
+
+    rate(i) = exp(a·u(i)) + Σ over affected contacts j of exp(b·v(i) + c·v(j) + f(age of j's onset))
+
+and it is caught within the step with chance 1 - exp(-rate). The first part needs no contact, so an
+outcome that does not spread is fitted too. Nothing is known of f but that it is smooth.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import gammaincinv, ndtr
+
+from spillover_training.policy import forward
+from spillover_training.policy.forward import STANDING, Dynamics
+from spillover_training.policy.panel import Panel
+
+_ALONE = [forward.TREATED, forward.TREATED_SHARE, forward.LOG_DEGREE]
+_IN_CONTACT = [forward.TREATED, forward.OUTCOME_SHARE, forward.LOG_DEGREE]
+_SINGLE_AGES = 8
+"""Later ages share a rate with ever more of their kind."""
+_PRIOR_SD = {"level": 10.0, "treated": 2.5, "age_step": 1.5, "other": 1.0}
+"""Weak normal priors on log rates, which keep a small outbreak's fit finite."""
+
+
+class Contagion:
+    """Coefficients are in three blocks: onset alone, catching, and passing on with the ages."""
+
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        ages = np.arange(1, panel.study.steps)
+        late = _SINGLE_AGES - 1 + np.ceil(np.log2(ages / _SINGLE_AGES))
+        self._age_group = np.where(ages <= _SINGLE_AGES, ages - 1, late).astype(np.int64)
+        self._tabulate()
+        self.coefficients, self._covariance = self._maximise(self._prior())
+
+    def dynamics(self, rng: np.random.Generator | None = None) -> Dynamics:
+        """The fitted dynamics, or with a generator one draw from their sampling distribution."""
+        theta = self.coefficients if rng is None else self._draw(rng)
+        steps, nodes, width = self.panel.covariates.shape
+        alone, pair = np.split(theta, [self._alone.shape[1]])
+        catching, passing, by_age = np.split(pair, np.array([1, 2]) * (len(_IN_CONTACT) + width))
+        fixed = np.empty((3, steps, nodes), np.float32)
+        slopes = np.zeros((3, STANDING), np.float32)
+        blocks = (alone[2:], _ALONE), (catching, _IN_CONTACT), (passing, _IN_CONTACT)
+        for which, (block, columns) in enumerate(blocks):
+            slopes[which, columns] = block[: len(columns)]
+            fixed[which] = self.panel.covariates @ block[len(columns) :].astype(np.float32)
+        level = alone[0] - self._alone_centre @ alone
+        fixed[0] += (level + alone[1] * np.arange(steps) / steps)[:, None]
+        table = by_age[self._age_group] - self._pair_centre @ pair
+        return Dynamics(forward.CONTAGION, fixed, slopes, table.astype(np.float32))
+
+    def _tabulate(self) -> None:
+        """One row for each unit and step at risk, and one for each affected contact that it had."""
+        study, seen = self.panel.study, self.panel.setting
+        senders, receivers = study.graph.edge_index()
+        onset = seen.outcome.argmax(axis=0)
+        ages = np.eye(self._age_group.max() + 1, dtype=np.float32)[self._age_group]
+        alone, pairs, owners, caught, rows = [], [], [], [], 0
+        for step in range(1, study.steps):
+            standing, covariates = self.panel.standing(step), self.panel.covariates[step]
+            is_free = seen.outcome[step - 1] == 0
+            times = np.tile([1, step / study.steps], (is_free.sum(), 1))
+            alone.append(np.hstack([times, standing[is_free][:, _ALONE], covariates[is_free]]))
+            caught.append(seen.outcome[step, is_free] > 0)
+            met = seen.present[step] & is_free[receivers] & ~is_free[senders]
+            traits = np.hstack([standing[:, _IN_CONTACT], covariates])
+            age = ages[step - onset[senders[met]] - 1]
+            pairs.append(np.hstack([traits[receivers[met]], traits[senders[met]], age]))
+            owners.append(rows + np.cumsum(is_free)[receivers[met]] - 1)
+            rows += len(times)
+        self._caught, self._owners = np.concatenate(caught), np.concatenate(owners)
+        self._alone, self._pairs = np.concatenate(alone), np.concatenate(pairs, dtype=np.float64)
+        self._alone_centre = self._alone.mean(axis=0)
+        self._pair_centre = self._pairs.sum(axis=0) / max(len(self._pairs), 1)
+        self._alone_centre[0] = self._pair_centre[-ages.shape[1] :] = 0
+        self._alone -= self._alone_centre
+        self._pairs -= self._pair_centre
+        size = self._alone.shape[1] + self._pairs.shape[1]
+        self._levels = np.r_[0, size - ages.shape[1] : size]
+
+    def _prior(self) -> np.ndarray:
+        """The precision matrix."""
+        alone = self._alone.shape[1]
+        spread = np.full(alone + self._pairs.shape[1], _PRIOR_SD["other"])
+        passing = alone + len(_IN_CONTACT) + self.panel.covariates.shape[2]
+        spread[[2, 3, alone, passing]] = _PRIOR_SD["treated"]
+        spread[self._levels] = _PRIOR_SD["level"]
+        age_steps = np.diff(np.eye(len(spread))[self._levels[1:]], axis=0) / _PRIOR_SD["age_step"]
+        return np.diag(spread**-2.0) + age_steps.T @ age_steps
+
+    def _rates(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's rate without contact, each pair's rate, and each row's total."""
+        split = self._alone.shape[1]
+        alone = np.exp((self._alone @ theta[:split]).clip(-40, 20))
+        pairs = np.exp((self._pairs @ theta[split:]).clip(-40, 20))
+        return alone, pairs, alone + np.bincount(self._owners, pairs, len(alone))
+
+    def _maximise(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fisher scoring with step halving. Returns the mode and its covariance."""
+
+        def loss(theta: np.ndarray) -> float:
+            rates = self._rates(theta)[2]
+            fit = np.log(-np.expm1(-rates[self._caught])).sum() - rates[~self._caught].sum()
+            return theta @ prior @ theta / 2 - fit
+
+        theta = np.zeros(len(prior))
+        cases = (self._caught.sum() + 1) / 2
+        theta[self._levels] = np.log(cases / (len(self._pairs) + cases))
+        theta[0] = np.log(cases / len(self._alone))
+        places = self._owners, np.arange(len(self._pairs))
+        for _ in range(200):
+            alone, pairs, rates = self._rates(theta)
+            gather = csr_array((pairs, places), (len(rates), len(pairs)))
+            gradients = np.hstack([self._alone * alone[:, None], gather @ self._pairs])
+            odds = np.exp(-rates) / -np.expm1(-rates)
+            score = np.where(self._caught, odds, -1) @ gradients - prior @ theta
+            gradients *= np.sqrt(odds)[:, None]
+            covariance = np.linalg.inv(gradients.T @ gradients + prior)
+            step, before = covariance @ score, loss(theta)
+            if step @ score < 1e-2:
+                break
+            while loss(theta + step) > before:
+                step /= 2
+            theta += step
+        return theta, covariance
+
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        """Normal draws, but gamma for the rates' levels: few cases rule out high rates, not low."""
+        noise = np.linalg.cholesky(self._covariance) @ rng.standard_normal(len(self.coefficients))
+        spread = np.sqrt(self._covariance.diagonal()[self._levels])
+        shape = spread**-2.0
+        ratio = gammaincinv(shape, ndtr(noise[self._levels] / spread)) / shape
+        noise[self._levels] = np.log(np.maximum(ratio, 1e-12))
+        return self.coefficients + noise

@@ -1,0 +1,111 @@
+"""`spillover policy`: the mean outcome had treatment been assigned otherwise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.result import Result
+from spillover_graphlib.schemas.policy import POLICY_CHOICES, POLICY_VALUES, POLICY_WEIGHTS
+from spillover_graphlib.settings import Settings
+from spillover_graphlib.step import Step, begin
+from spillover_graphlib.tabular import Source, source_name
+from spillover_training.policy.estimate import Analysis, choose_estimators
+from spillover_training.policy.hashtag import hashtag_study
+from spillover_training.policy.own_tables import read_study
+from spillover_training.policy.policies import policy_grid
+from spillover_training.policy.results import choice_rows, value_rows, weight_rows
+from spillover_training.policy.study import Study
+from spillover_training.policy.summary import describe, study_facts, summarise
+from spillover_training.policy.targeting import Estimate
+
+
+def policy(
+    lake: Lake,
+    settings: Settings,
+    *,
+    name: str | None = None,
+    units: "Source | None" = None,
+    edges: "Source | None" = None,
+    treatment: str | None = None,
+    outcome: str | None = None,
+    covariates: Sequence[str] | None = None,
+    directed: bool = False,
+) -> Result:
+    """Evaluate the policies of `settings.policy` on own tables, or on a hashtag of the lake."""
+    needed = {"units": units, "edges": edges, "treatment": treatment, "outcome": outcome}
+    missing = [f"--{option}" for option, given in needed.items() if given is None]
+    if missing and (len(missing) < len(needed) or covariates is not None or directed):
+        raise InputError(f"A policy study of your own tables also needs {', '.join(missing)}.")
+    if name is None:
+        name = "tweets" if units is None else source_name(units)
+    with begin(lake, "policy", settings, name) as step:
+        with step.timed("read"):
+            if units is None or edges is None or treatment is None or outcome is None:
+                study = _from_lake(step)
+            else:
+                study = read_study(
+                    units,
+                    edges,
+                    settings,
+                    treatment=treatment,
+                    outcome=outcome,
+                    covariates=covariates,
+                    directed=directed,
+                )
+                when = " at the last time" if study.steps > 1 else ""
+                step.facts["question"] = f"Mean {outcome}{when} had a policy assigned {treatment}"
+            study.check()
+        analysis = Analysis(study, settings.policy, policy_grid(settings.policy), settings.seed)
+        estimates = _estimate(step, analysis)
+        headline = next(iter(estimates))
+        values, choices = (
+            value_rows(analysis, estimates),
+            choice_rows(analysis, estimates[headline]),
+        )
+        step.facts |= study_facts(analysis, headline)
+        step.facts["choices"] = [row | {"label": describe(row)} for row in choices]
+        step.replace(POLICY_VALUES, values)
+        step.replace(POLICY_WEIGHTS, weight_rows(analysis))
+        step.replace(POLICY_CHOICES, choices)
+        return step.commit(summarise(step.facts, values))
+
+
+def _from_lake(step: Step) -> Study:
+    snapshot, build = step.open("build")
+    cutoff = pd.Timestamp(build.facts["cutoff"])
+    study, hashtag = hashtag_study(snapshot, cutoff, step.settings.policy.hashtag)
+    step.facts["hashtag"] = hashtag
+    step.facts["question"] = (
+        f"Mean sentiment of users' first #{hashtag} tweets had a policy chosen who was exposed "
+        "to it beforehand"
+    )
+    return study
+
+
+def _estimate(step: Step, analysis: Analysis) -> dict[str, list[Estimate]]:
+    """By estimator, the headline first."""
+    study = analysis.study
+    wanted = choose_estimators(study, analysis.settings)
+    with step.timed("tmle"):
+        tmle = analysis.tmle()
+    estimates = {}
+    if "g_formula" in wanted:
+        with step.timed("g-formula"):
+            estimates["g_formula"] = analysis.g_formula()
+    if "deep" in wanted:
+        with step.timed("deep"):
+            from spillover_training.launch import launch
+            from spillover_training.policy.deep import deep_tmle
+
+            # At one time point a policy leaves the covariates as they are: nothing to tell apart.
+            weight = analysis.settings.deep.adversary if study.steps > 1 else 0
+            adversaries = {"deep": weight} | ({"deep_no_adversary": 0} if weight else {})
+            # `replace` leaves out the fitted parts, so that workers are sent only the data.
+            examples = len(study.units) * study.steps
+            estimates |= launch(step, examples, deep_tmle, replace(analysis), adversaries)
+    estimates["tmle"] = tmle
+    ranked = [*wanted, "deep_no_adversary"]
+    return {name: estimates[name] for name in ranked if name in estimates}

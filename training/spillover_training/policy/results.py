@@ -1,0 +1,85 @@
+"""Estimates as the rows of the result tables, on the outcome's own scale."""
+
+from typing import Any
+
+from spillover_training.policy.estimate import Analysis
+from spillover_training.policy.targeting import Estimate
+
+Row = dict[str, Any]
+
+_EXTRAPOLATED = "The data holds too little like this policy, so the model extrapolates."
+_ONE_ROUND = "Its weights correct only the last round of treatment, so it can be far off."
+
+
+def weight_rows(analysis: Analysis) -> list[Row]:
+    return [
+        _policy(analysis, place)
+        | {
+            "units": len(weights.values),
+            "effective_units": weights.effective_units,
+            "mean_weight": float(weights.values.mean()),
+            "max_weight": float(weights.values.max()),
+            "capped_units": int((weights.values >= weights.cap).sum()),
+        }
+        for place, weights in enumerate(analysis.weights)
+    ]
+
+
+def value_rows(analysis: Analysis, estimates: dict[str, list[Estimate]]) -> list[Row]:
+    """The first estimator is the headline."""
+    low, high = analysis.study.bounds
+    rows = []
+    for rank, (estimator, by_policy) in enumerate(estimates.items()):
+        is_short_sighted = analysis.study.steps > 1 and estimator != "g_formula"
+        for place, estimate in enumerate(by_policy):
+            cautions = [_EXTRAPOLATED] * (not analysis.weights[place].supported)
+            cautions += [_ONE_ROUND] * is_short_sighted
+            errors = {"se": estimate.se, "se_direct": estimate.se_direct}
+            rows.append(
+                _policy(analysis, place)
+                | _value(analysis, estimate, 0.05)
+                | {name: se and se * (high - low) for name, se in errors.items()}
+                | {"estimator": estimator, "headline": rank == 0}
+                | {"caution": " ".join(cautions) or None}
+            )
+    return rows
+
+
+def choice_rows(analysis: Analysis, headline: list[Estimate]) -> list[Row]:
+    """The best policy within the budget, among the supported ones if there are any.
+
+    The best of many noisy estimates looks better than it is, so its interval is Bonferroni's.
+    """
+    budget, weights = analysis.settings.budget, analysis.weights
+    if budget is None:
+        return []
+    affordable = [
+        place
+        for place, policy in enumerate(analysis.policies)
+        if policy.kind in ("top", "bottom") or weights[place].treated_share <= budget + 1e-9
+    ]
+    candidates = [place for place in affordable if weights[place].supported] or affordable
+    rows = []
+    for goal, pick in (("low", min), ("high", max)):
+        if analysis.settings.goal in (None, goal):
+            best = pick(candidates, key=lambda place: headline[place].value)
+            value = _value(analysis, headline[best], 0.05 / len(candidates))
+            choice = {"goal": goal, "candidates": len(candidates)}
+            rows.append(_policy(analysis, best) | value | choice)
+    return rows
+
+
+def _policy(analysis: Analysis, place: int) -> Row:
+    policy, weights = analysis.policies[place], analysis.weights[place]
+    return {
+        "policy": policy.kind,
+        "p": float(policy.p),
+        "budget": policy.budget if policy.kind in ("top", "bottom") else None,
+        "treated_share": weights.treated_share,
+        "supported": weights.supported,
+    }
+
+
+def _value(analysis: Analysis, estimate: Estimate, error: float) -> Row:
+    values = map(analysis.study.unscale, (estimate.value, *estimate.interval(error)))
+    return dict(zip(("estimate", "ci_low", "ci_high"), values, strict=True))

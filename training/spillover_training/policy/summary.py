@@ -1,0 +1,117 @@
+"""A policy run in plain words."""
+
+import math
+from typing import Any
+
+from spillover_training.policy.estimate import Analysis
+from spillover_training.policy.results import Row
+
+_METHODS = {
+    "tmle": "network TMLE",
+    "deep": "DeepNetTMLE",
+    "g_formula": "the sequential g-formula",
+}
+_CUTS = {
+    "while_treated": "Treatment removes a unit's edges for as long as it lasts.",
+    "one_round": "Treatment removes a unit's edges for one round, after which they are back.",
+}
+_MOST_NAMES = 12
+
+
+def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
+    study = analysis.study
+    facts: dict[str, Any] = {
+        "estimator": headline,
+        "method": _METHODS[headline],
+        "treatment": study.treatment,
+        "outcome": study.outcome,
+        "covariates": list(study.covariates),
+        "nodes": study.graph.nodes,
+        "units": len(study.units),
+        "edges": len(study.graph.indices) // (2 - study.directed),
+        "steps": study.steps,
+        "observed_share": float(analysis.assignment.treated.mean()),
+        "observed_mean": study.unscale(study.final_outcome.mean()),
+        "budget": analysis.settings.budget,
+        "decimals": max(0, 3 - round(math.log10(study.bounds[1] - study.bounds[0]))),
+        "notes": [],
+    }
+    if study.steps > 1:
+        facts |= {"cuts": study.cuts, "redraw_times": [step + 1 for step in study.redraws]}
+        facts["notes"] = _panel_notes(analysis, headline)
+    return facts
+
+
+def _panel_notes(analysis: Analysis, headline: str) -> list[str]:
+    study = analysis.study
+    times = _listing([str(step + 1) for step in study.redraws])
+    notes = [f"Policies assign treatment at time point {times} of {study.steps}."]
+    if study.cuts != "none":
+        notes.append(_CUTS[study.cuts])
+    elif not study.observed.present.all():
+        notes.append("Edges change over time and are kept as observed, whatever the policy.")
+    if changing := [name for name, values in study.covariates.items() if len(values) > 1]:
+        notes.append(
+            f"Kept as observed, whatever the policy: {_listing(changing)}. If treatment changes "
+            "any of these, that part of its effect is missed."
+        )
+    if headline == "g_formula":
+        replayed = analysis.replayed_mean()
+        value, low, high = map(study.unscale, (replayed.value, *replayed.interval()))
+        notes.append(
+            f"As a check, the model run under the observed regime gives {value:.3g} "
+            f"({low:.3g} to {high:.3g})."
+        )
+    else:
+        notes.append(
+            "These estimates rest on the final outcome, and their weights correct only the last "
+            "round of treatment. Where the outcome spreads they can be off by far more than their "
+            "intervals show; the g-formula, on every unit's outcome at every time, is the remedy."
+        )
+    return notes
+
+
+def describe(row: Row) -> str:
+    """A policy in words."""
+    if row["policy"] == "shift":
+        return f"log-odds {row['p']:+g}"
+    side = {"top": "most", "bottom": "least"}.get(row["policy"])
+    who = f"the {100 * row['budget']:g}% {side} connected" if side else "everyone"
+    return f"{who}, p = {row['p']:g}"
+
+
+def summarise(facts: dict[str, Any], values: list[Row]) -> str:
+    headline = [row for row in values if row["headline"]]
+    width = max(len(describe(row)) for row in headline)
+    lines = [
+        f"{facts['question']}, by {facts['method']} ({facts['units']:,} units, "
+        f"{facts['edges']:,} edges; observed: {facts['observed_share']:.0%} treated, mean "
+        f"{facts['observed_mean']:.3g}).",
+        *(f"  {describe(row):<{width}}  {_figure(row, facts)}" for row in headline),
+    ]
+    if beyond := sum(not row["supported"] for row in headline):
+        lines.append(
+            f"* Beyond what the data can support ({beyond} of {len(headline)}): too few units were "
+            "treated as the policy would treat them, so the figure is the model's extrapolation."
+        )
+    lines += [
+        f"{row['goal'].capitalize()}est within a budget of {100 * facts['budget']:g}%, of "
+        f"{row['candidates']} {'supported' if row['supported'] else 'unsupported'} policies: "
+        f"{describe(row)}, at {_figure(row, facts)}."
+        for row in facts["choices"]
+    ]
+    adjusted = _listing(facts["covariates"]) or "no covariates"
+    lines.append(f"Adjusted for {adjusted}, own and neighbours'. Intervals are 95%.")
+    return "\n".join(lines + facts["notes"])
+
+
+def _figure(row: Row, facts: dict[str, Any]) -> str:
+    value, low, high = (
+        f"{row[name]:z,.{facts['decimals']}f}" for name in ("estimate", "ci_low", "ci_high")
+    )
+    return f"{value} ({low} to {high}){'' if row['supported'] else ' *'}"
+
+
+def _listing(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

@@ -1,0 +1,46 @@
+"""How an outcome that can rise and fall follows from the step before."""
+
+import numpy as np
+from scipy.special import expit
+
+from spillover_training.policy import forward
+from spillover_training.policy.forward import STANDING, Dynamics
+from spillover_training.policy.glm import regress
+from spillover_training.policy.panel import Panel
+
+
+class Transition:
+    """A logistic regression pooled over the steps, on standing, first outcome and covariates.
+
+    Each step has its own intercept, so a shock that hits all units at once is not mistaken for the
+    work of the treatment or of neighbours.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        self.study = study = panel.study
+        outcome, later = study.observed.outcome, study.steps - 1
+        blocks = [
+            np.hstack([panel.standing(step), outcome[0, :, None], panel.covariates[step]])
+            for step in range(1, study.steps)
+        ]
+        which = np.repeat(np.eye(later, dtype=np.float32), study.graph.nodes, axis=0)
+        self._terms = terms = np.hstack([np.concatenate(blocks), which[:, 1:]])
+        spared = np.arange(terms.shape[1]) < STANDING
+        fitted = regress(terms, outcome[1:].ravel(), model="auto", spared=spared)
+        self.coefficients = fitted.coefficients
+        residuals = outcome[1:].ravel() - expit(fitted.predict(terms))
+        self._residuals = residuals.astype(np.float32)
+        scores = np.column_stack([residuals, terms * residuals[:, None]])
+        by_unit = scores.reshape(later, study.graph.nodes, -1).sum(axis=0) @ fitted.covariance
+        self._covariance = by_unit.T @ by_unit
+
+    def dynamics(self, rng: np.random.Generator | None = None) -> Dynamics:
+        """The fitted dynamics, or with a generator one draw from their sampling distribution."""
+        beta = self.coefficients
+        if rng is not None:
+            beta = rng.multivariate_normal(beta, self._covariance, check_valid="ignore")
+        fixed = np.zeros((1, *self.study.observed.outcome.shape), np.float32)
+        fixed[0, 1:].flat = beta[0] + self._terms[:, STANDING:] @ beta[1 + STANDING :]
+        slopes = beta[None, 1 : 1 + STANDING].astype(np.float32)
+        kind = forward.BINARY if self.study.is_binary else forward.CONTINUOUS
+        return Dynamics(kind, fixed, slopes, self._residuals)
