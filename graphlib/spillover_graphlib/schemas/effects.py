@@ -1,5 +1,113 @@
 """The tables that `effects` writes."""
 
-from spillover_graphlib.schemas.table import Table
+from spillover_graphlib.schemas.table import BOOL, DOUBLE, LONG, STRING, column, result_table
 
-TABLES: tuple[Table, ...] = ()
+_STUDY = column("study", STRING, "`all`, or a hashtag; the hashtag #all is written `#all`.")
+
+EFFECTS = result_table(
+    "effects",
+    "effects",
+    "study, estimator and estimand",
+    (
+        _STUDY,
+        column(
+            "estimator",
+            STRING,
+            "`cross_fitted_aipw`; `difference_in_means`; `matching`, `matching_replacement`, "
+            "`matching_caliper`, `ipw` and `aipw`, each also with `_node2vec` and `_gnn`; "
+            "`drl` and `dgrl`, each also with `_in_sample`; or `placebo`.",
+        ),
+        column("estimand", STRING, "`ate`, `att`, `direct`, `spillover` or `total`."),
+        column("estimate", DOUBLE, "The effect, in the outcome's units."),
+        column("ci_low", DOUBLE, "The lower end of its 95% interval."),
+        column("ci_high", DOUBLE, "The upper end."),
+        column("standard_error", DOUBLE, "Allows for repeated authors and dependent neighbours."),
+        column("units", LONG, "Units that it rests on."),
+        column("treated_units", LONG, "The treated ones among them."),
+        column("effective_treated", DOUBLE, "Effective sample size of the treated, as weighted."),
+        column("effective_controls", DOUBLE, "The same for the controls."),
+        column("headline", BOOL, "True once in a study: the figure to quote."),
+    ),
+)
+
+UNIT_EFFECTS = result_table(
+    "unit_effects",
+    "effects",
+    "unit of the study `all`",
+    (
+        column("unit_id", STRING, "The unit."),
+        column("user_id", STRING, "Its author; null for your own tables."),
+        column("effect", DOUBLE, "Its predicted outcome if treated, less that if not."),
+        column("effect_out_of_sample", DOUBLE, "The same from models that never saw its author."),
+        column("propensity", DOUBLE, "Its cross-fitted chance of treatment."),
+        column("logit_propensity", DOUBLE, "That chance by a plain logistic regression."),
+        column("in_headline", BOOL, "False if the headline leaves it out for lack of overlap."),
+    ),
+)
+
+BALANCE = result_table(
+    "balance",
+    "effects",
+    "study, covariate and stage",
+    (
+        _STUDY,
+        column("covariate", STRING, "The covariate, or `(propensity)` for the logistic score."),
+        column("stage", STRING, "`before`, or the estimator whose weights are applied."),
+        column("mean_treated", DOUBLE, "Its mean among the treated."),
+        column("mean_control", DOUBLE, "Its mean among the controls."),
+        column("smd", DOUBLE, "Their difference over the treated's standard deviation before."),
+        column("variance_ratio", DOUBLE, "Treated over control; null with only two values."),
+        column("ecdf_mean", DOUBLE, "The mean gap between the arms' cumulative distributions."),
+        column("ecdf_max", DOUBLE, "The largest such gap."),
+    ),
+)
+
+OVERLAP = result_table(
+    "overlap",
+    "effects",
+    "study and band of the cross-fitted propensity",
+    (
+        _STUDY,
+        column("propensity_from", DOUBLE, "Where the band starts."),
+        column("propensity_to", DOUBLE, "Where it ends."),
+        column("treated_units", LONG, "Treated units in it."),
+        column("control_units", LONG, "Controls in it."),
+    ),
+)
+
+SENSITIVITY = result_table(
+    "sensitivity",
+    "effects",
+    "study, method, estimand and strength",
+    (
+        _STUDY,
+        column(
+            "method",
+            STRING,
+            "`manski`, `tan`, `rosenbaum` (signed ranks), `rosenbaum_m` (Huber's M-statistic), "
+            "`e_value` or `e_value_ci` (for the interval's end nearest to no effect).",
+        ),
+        column("estimand", STRING, "`ate` or `att`."),
+        column("strength", DOUBLE, "Γ, or the E-value; null for Manski's bounds."),
+        column("low", DOUBLE, "The least effect that the data then allow."),
+        column("high", DOUBLE, "The greatest."),
+        column("ci_low", DOUBLE, "The lower end of a 95% interval around those bounds."),
+        column("ci_high", DOUBLE, "The upper end."),
+        column("p_value", DOUBLE, "The largest one-sided p-value for no effect."),
+    ),
+)
+
+EFFECT_LEARNERS = result_table(
+    "effect_learners",
+    "effects",
+    "model of the outcome or the treatment",
+    (
+        column("target", STRING, "`outcome` or `treatment`."),
+        column("learner", STRING, "`ridge`, `drl`, `dgrl`, `network` or `blend`."),
+        column("weight", DOUBLE, "Its weight in the blend."),
+        column("loss_in_sample", DOUBLE, "Root mean squared error, or log loss for the treatment."),
+        column("loss_out_of_sample", DOUBLE, "The same on authors that it never saw."),
+    ),
+)
+
+TABLES = (EFFECTS, UNIT_EFFECTS, BALANCE, OVERLAP, SENSITIVITY, EFFECT_LEARNERS)

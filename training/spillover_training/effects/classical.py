@@ -1,0 +1,59 @@
+"""The textbook estimators, on a plain logistic propensity score, to set beside the headline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from spillover_training.effects import linear
+from spillover_training.effects.estimators import contrast, inverse_weights
+from spillover_training.effects.features import Block
+from spillover_training.effects.intervals import Linearised
+from spillover_training.effects.matching import match, pair_weights
+from spillover_training.effects.study import LEAST_AUTHORS, Study, count_authors
+
+
+@dataclass(frozen=True)
+class Classical:
+    """Logistic and linear regressions on the unit's own covariates, and on any embeddings."""
+
+    study: Study
+    propensity: np.ndarray
+    predictions: np.ndarray
+
+    @classmethod
+    def fit(cls, study: Study, embeddings: np.ndarray | None = None) -> "Classical":
+        """`embeddings` [N, D] are by node."""
+        x = study.features[:, : np.count_nonzero(study.blocks <= Block.OWN)]
+        if embeddings is not None:
+            extra = embeddings[study.node]
+            x = np.hstack([x, (extra - extra.mean(axis=0)) / (extra.std(axis=0) + 1e-6)])
+        logits = linear.predict(x, linear.fit_logit(x, study.treated, np.arange(len(study))))
+        centre = study.outcome.mean()
+        arms = linear.fit_arms_plainly(x, study.outcome - centre, study.treated)
+        predictions = centre + linear.predict(x, arms)
+        # Where an arm has too few units to pin a regression down, it strays without limit.
+        margin = np.ptp(study.outcome)
+        limits = study.outcome.min() - margin, study.outcome.max() + margin
+        return cls(study, expit(logits.clip(-30, 30)), predictions.clip(*limits))
+
+    def estimates(self, caliper: float, seed: int) -> Iterator[tuple[str, str, Linearised]]:
+        """Estimator, estimand and estimate. A matching that finds too few pairs is left out."""
+        treated, outcome, score = self.study.treated, self.study.outcome, self.propensity
+        matchings = {
+            "matching": match(score, treated, seed),
+            "matching_replacement": match(score, treated, seed, replace=True),
+            "matching_caliper": match(score, treated, seed, caliper=caliper),
+        }
+        for name, pairs in matchings.items():
+            if count_authors(self.study.node[pairs[0]]) >= LEAST_AUTHORS:
+                yield name, "att", contrast(treated, outcome, pair_weights(pairs, len(score)))
+        for estimand, population in (("ate", None), ("att", treated)):
+            weights = inverse_weights(treated, score, estimand)
+            yield "ipw", estimand, contrast(treated, outcome, weights)
+            yield (
+                "aipw",
+                estimand,
+                contrast(treated, outcome, weights, self.predictions, population),
+            )

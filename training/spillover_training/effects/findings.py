@@ -1,0 +1,46 @@
+"""One study's rows of the result tables, and its figures for the summary."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from spillover_training.effects.balance import effective_size
+from spillover_training.effects.intervals import Estimate, Linearised
+
+Row = dict[str, Any]
+HEADLINE = "cross_fitted_aipw"
+
+
+@dataclass
+class Findings:
+    treated: np.ndarray
+    effects: list[Row] = field(default_factory=list)
+    balance: list[Row] = field(default_factory=list)
+    overlap: list[Row] = field(default_factory=list)
+    sensitivity: list[Row] = field(default_factory=list)
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+    """The weights [n] of the estimators whose balance is reported."""
+    facts: Row = field(default_factory=dict)
+
+    def add(self, estimator: str, estimand: str, basis: Linearised, estimate: Estimate) -> None:
+        used = basis.leverage > 0
+        self.effects.append(
+            {
+                "estimator": estimator,
+                "estimand": estimand,
+                "estimate": estimate.value,
+                "ci_low": estimate.low,
+                "ci_high": estimate.high,
+                "standard_error": estimate.standard_error,
+                "units": int(used.sum()),
+                "treated_units": int((used & self.treated).sum()),
+                "effective_treated": effective_size(basis.leverage[self.treated]),
+                "effective_controls": effective_size(basis.leverage[~self.treated]),
+                "headline": (estimator, estimand) == (HEADLINE, "ate"),
+            }
+        )
+
+    def find(self, estimator: str, estimand: str = "ate") -> Row | None:
+        wanted = estimator, estimand
+        return next((r for r in self.effects if (r["estimator"], r["estimand"]) == wanted), None)

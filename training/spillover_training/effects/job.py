@@ -1,0 +1,170 @@
+"""The `effects` command."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from spillover_graphlib import step as steps
+from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.result import Result
+from spillover_graphlib.schemas import effects as tables
+from spillover_graphlib.settings import Settings
+from spillover_graphlib.settings.effects import EffectsSettings
+from spillover_graphlib.tabular import Source, source_name
+from spillover_training.design import numeric_columns
+from spillover_training.effects import sources, substudies
+from spillover_training.effects.analysis import Analysis
+from spillover_training.effects.blend import blend
+from spillover_training.effects.embeddings import node2vec
+from spillover_training.effects.features import Block, Observations, assemble
+from spillover_training.effects.findings import Findings
+from spillover_training.effects.intervals import Dependence
+from spillover_training.effects.learners import Learned, cross_fit, main_network
+from spillover_training.effects.study import Study
+from spillover_training.effects.summary import describe
+from spillover_training.effects.unit_effects import unit_effects
+from spillover_training.launch import launch
+from spillover_training.worker import Worker
+
+
+def effects(
+    lake: Lake,
+    settings: Settings,
+    *,
+    name: str | None = None,
+    units: "Source | None" = None,
+    edges: "Source | None" = None,
+    treatment: str | None = None,
+    outcome: str | None = None,
+    covariates: Sequence[str] | None = None,
+    directed: bool = False,
+) -> Result:
+    """Estimate what a treatment did: a hashtag in the lake's last build, or that in `units`."""
+    if units is None:
+        if directed or any(given is not None for given in (edges, treatment, outcome, covariates)):
+            raise InputError(
+                "--edges, --treatment, --outcome, --covariates and --directed describe your own "
+                "table. Name it with --units, or leave them out to study the lake's tweets."
+            )
+    elif not (treatment and outcome):
+        raise InputError("With --units, name its columns with --treatment and --outcome.")
+    name = name or ("tweets" if units is None else source_name(units))
+    with steps.begin(lake, "effects", settings, name) as step:
+        with step.timed("read"):
+            if units is not None and treatment and outcome:
+                given = sources.from_tables(
+                    settings, units, edges, treatment, outcome, covariates, directed
+                )
+            else:
+                given = sources.from_build(*step.open("build"), settings)
+            study = assemble(given.seen, settings.effects.folds, settings.seed)
+        with step.timed("fit"):
+            learned, embeddings = launch(
+                step, len(study), _fit, study, settings.effects, settings.seed
+            )
+        with step.timed("estimate"):
+            dependence = Dependence.of(study.node, study.graph)
+            pooled = Analysis(
+                study, blend(study, learned), dependence, settings.effects, settings.seed
+            )
+            pooled.add_networks(learned)
+            studies = _study_all(step, given, pooled, embeddings)
+        with step.timed("write"):
+            step.replace(tables.UNIT_EFFECTS, _unit_rows(given.ids, pooled))
+            step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows(learned))
+            for table in (tables.EFFECTS, tables.BALANCE, tables.OVERLAP, tables.SENSITIVITY):
+                found = [(key, getattr(each, table.name)) for key, each in studies.items()]
+                step.replace(table, [row | {"study": key} for key, rows in found for row in rows])
+        used = dict.fromkeys(study.origins[study.blocks == Block.OWN].tolist())
+        step.facts |= (
+            given.facts
+            | pooled.findings.facts
+            | {
+                "covariates": list(used),
+                "unused_covariates": [column for column in given.seen.nodes if column not in used],
+                "has_graph": study.graph is not None,
+                "placebo": given.placebo,
+            }
+        )
+        headline = pooled.headline
+        step.facts |= {"estimate": headline.value, "ci_low": headline.low, "ci_high": headline.high}
+        words = describe(studies, step.facts)
+        step.facts |= {"finding": words.finding, "trust": words.trust, "notes": words.notes}
+        return step.commit(str(words))
+
+
+def _fit(
+    worker: Worker, study: Study, settings: EffectsSettings, seed: int
+) -> tuple[Learned, dict[str, np.ndarray]]:
+    """All training: the cross-fitted learners, and the embeddings by node."""
+    learned = cross_fit(worker, study, settings, seed, sorted({"drl", main_network(study)}))
+    if (graph := study.graph) is None:
+        return learned, {}
+    from spillover_training.effects.link_network import gnn_embeddings  # It imports PyG.
+
+    def embed(alone: Worker, kind: str) -> np.ndarray:
+        if kind == "node2vec":
+            return node2vec(graph, settings.embedding_size, seed)
+        return gnn_embeddings(alone, graph, study.node_features, settings, seed)
+
+    kinds = "node2vec", "gnn"
+    return learned, dict(zip(kinds, worker.share(embed, kinds), strict=True))
+
+
+def _study_all(
+    step: steps.Step, given: sources.Input, pooled: Analysis, embeddings: dict[str, np.ndarray]
+) -> dict[str, Findings]:
+    """Complete the pooled study and each top hashtag's; note the reason for any declined."""
+    seen, study = given.seen, pooled.study
+    declined = step.facts["declined_studies"] = {}
+    studies = {}
+
+    def complete(key: str, analysis: Analysis, rows: np.ndarray) -> None:
+        analysis.add_network_effects()
+        analysis.add_classical(embeddings if analysis is pooled else {})
+        analysis.add_balance(_covariates(seen, rows))
+        analysis.add_sensitivity(given.limits)
+        studies[key] = analysis.findings
+
+    complete("all", pooled, np.arange(len(study)))
+    if given.placebo:
+        values = seen.nodes[given.placebo].to_numpy(np.float64, na_value=np.nan)[study.node]
+        try:
+            pooled.findings.effects.append(substudies.placebo_row(pooled, given.placebo, values))
+        except Unanswerable as reason:
+            step.facts["declined_placebo"] = str(reason)
+    if "hashtag" in seen.units:
+        for code in substudies.top_hashtags(study, pooled.settings.top_hashtags):
+            hashtag = seen.units["hashtag"].cat.categories[code]
+            key, rows = (
+                "#all" if hashtag == "all" else hashtag,
+                np.flatnonzero(study.hashtag == code),
+            )
+            try:
+                complete(key, substudies.hashtag_analysis(pooled, rows), rows)
+            except Unanswerable as reason:
+                declined[key] = str(reason)
+    return studies
+
+
+def _covariates(seen: Observations, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Some units' covariates in their own units, and their authors' numbers of neighbours."""
+    node = seen.node[rows]
+    for frame in (seen.units.iloc[rows], seen.nodes.iloc[node]):
+        yield from ((name, values) for _, name, values in numeric_columns(frame, seen.levels))
+    if seen.graph is not None:
+        yield "(log neighbours)", np.log1p(seen.graph.degrees(node))
+
+
+def _unit_rows(ids: pa.Table, pooled: Analysis) -> pa.Table:
+    outcome = pooled.blend.outcome
+    columns = {
+        "effect": unit_effects(pooled.study, outcome),
+        "effect_out_of_sample": outcome.held_out[:, 1] - outcome.held_out[:, 0],
+        "propensity": pooled.blend.propensity,
+        "logit_propensity": pooled.logit_propensity,
+        "in_headline": pooled.overlap.included,
+    }
+    return pa.table({name: ids[name] for name in ids.column_names} | columns)

@@ -1,0 +1,159 @@
+"""Linear and logistic regression, with ridge penalties that the data choose.
+
+Each block of columns gets the penalty that maximises the marginal likelihood, by the updates of
+MacKay, "Bayesian Interpolation". That needs no inner cross-validation, only one Gram matrix.
+Column 0 is the constant, and block 0 is left all but unpenalised.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit, logit
+
+_CHUNK = 4096
+_NO_PENALTY = 1e-6
+_WARM_START_ROWS = 100_000
+
+
+def design_effect(values: np.ndarray, node: np.ndarray) -> float:
+    """How many units are worth one independent one, when an author's units resemble each other."""
+    centred = values - values.mean()
+    total = np.square(centred).sum()
+    return max(1.0, np.square(np.bincount(node, centred)).sum() / total) if total else 1.0
+
+
+def fit_arms(
+    x: np.ndarray,
+    y: np.ndarray,
+    treated: np.ndarray,
+    rows: np.ndarray,
+    blocks: np.ndarray,
+    repeats: float,
+) -> np.ndarray:
+    """Coefficients [P, 2] for controls and treated, shrunk to zero and towards each other.
+
+    `y` should have about unit variance, and `repeats` is its design effect.
+    """
+    arms = rows[~treated[rows]], rows[treated[rows]]
+    shifts = np.array([0, 1]) - len(arms[1]) / len(rows)
+    moments = [_moments(x, arm, y[arm]) for arm in arms]
+    gram = sum(
+        np.kron(np.outer([1, s], [1, s]), m[0]) for s, m in zip(shifts, moments, strict=True)
+    )
+    cross = sum(np.kron([1, s], m[1]) for s, m in zip(shifts, moments, strict=True))
+    groups = np.r_[blocks, np.where(blocks > 0, blocks + blocks.max(), 0)]
+    penalties = np.where(groups > 0, 10 * repeats, _NO_PENALTY)
+    total = np.square(y[rows]).sum()
+    for _ in range(10):
+        solution, freedom = _posterior(gram, cross, penalties)
+        misfit = max(total - solution @ (2 * cross - gram @ solution), 1e-6 * len(rows))
+        noise = misfit / max(len(rows) - repeats * freedom.sum(), len(rows) / 10)
+        penalties = _penalties(solution, freedom, groups, noise * repeats, len(rows))
+    shared, difference = np.split(_posterior(gram, cross, penalties)[0], 2)
+    return shared[:, None] + difference[:, None] * shifts
+
+
+def fit_arms_plainly(x: np.ndarray, y: np.ndarray, treated: np.ndarray) -> np.ndarray:
+    """Least squares in each arm: coefficients [P, 2], the shortest if columns are collinear."""
+    arms = np.flatnonzero(~treated), np.flatnonzero(treated)
+    moments = [_moments(x, arm, y[arm], exact=True) for arm in arms]
+    return np.column_stack([linalg.lstsq(gram, cross, cond=1e-9)[0] for gram, cross in moments])
+
+
+def fit_logit(
+    x: np.ndarray,
+    treated: np.ndarray,
+    rows: np.ndarray,
+    blocks: np.ndarray | None = None,
+    repeats: float = 1,
+) -> np.ndarray:
+    """Coefficients [P] by Newton's method. Without `blocks`, plain maximum likelihood."""
+    return _newton(x, treated, rows, blocks, repeats)[0]
+
+
+def predict(x: np.ndarray, coefficients: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """`x[rows] @ coefficients` in float64, without a float64 copy of all of x."""
+    rows = np.arange(len(x)) if rows is None else rows
+    return np.concatenate([part @ coefficients for _, part in _chunks(x, rows)])
+
+
+def log_loss(logits: np.ndarray, treated: np.ndarray) -> float:
+    return float(np.logaddexp(0, np.where(treated, -logits, logits)).mean())
+
+
+def _newton(
+    x: np.ndarray, treated: np.ndarray, rows: np.ndarray, blocks: np.ndarray | None, repeats: float
+) -> tuple[np.ndarray, np.ndarray]:
+    arm, size = treated[rows], x.shape[1]
+    if len(rows) > _WARM_START_ROWS:
+        solution, penalties = _newton(x, treated, rows[::8], blocks, repeats)
+    else:
+        solution = np.r_[logit((arm.sum() + 0.5) / (len(arm) + 1)), np.zeros(size - 1)]
+        penalties = np.where(False if blocks is None else blocks > 0, 10 * repeats, _NO_PENALTY)
+        penalties = np.broadcast_to(penalties, size)
+    logits = predict(x, solution, rows)
+    for _ in range(25):
+        chance = expit(logits)
+        weights = chance * (1 - chance)
+        gram, gradient = _moments(x, rows, arm - chance, weights, exact=blocks is None)
+        cross = gradient + gram @ solution
+        for _ in range(0 if blocks is None else 3):
+            assert blocks is not None
+            penalties = _penalties(*_posterior(gram, cross, penalties), blocks, repeats, len(rows))
+        step = _posterior(gram, cross, penalties)[0] - solution
+        change = predict(x, step, rows)
+        before = len(rows) * log_loss(logits, arm) + penalties @ solution**2 / 2
+        for fraction in 0.5 ** np.arange(20):
+            moved, moved_logits = solution + fraction * step, logits + fraction * change
+            gain = before - len(rows) * log_loss(moved_logits, arm) - penalties @ moved**2 / 2
+            if gain > -1e-9:
+                solution, logits = moved, moved_logits
+                break
+        if gain < (1e-9 if blocks is None else 2e-5) * len(rows):
+            break
+    return solution, penalties
+
+
+def _posterior(
+    gram: np.ndarray, cross: np.ndarray, penalties: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ridge solution, and the degrees of freedom that each coefficient uses."""
+    inverse = linalg.inv(gram + np.diag(penalties + 1e-12 * gram.diagonal().max()))
+    return inverse @ cross, np.clip(1 - penalties * inverse.diagonal(), 0, 1)
+
+
+def _penalties(
+    solution: np.ndarray, freedom: np.ndarray, groups: np.ndarray, noise: float, rows: int
+) -> np.ndarray:
+    best = (
+        noise * (np.bincount(groups, freedom) + 1e-9) / (np.bincount(groups, solution**2) + 1e-15)
+    )
+    # The floor stays above the rounding error of a Gram matrix summed in float32.
+    return np.where(groups > 0, np.clip(best, 0.01 + 1e-5 * rows, 100 * rows)[groups], _NO_PENALTY)
+
+
+def _moments(
+    x: np.ndarray,
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    exact: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """XᵀWX and Xᵀy, summed over chunks that are multiplied in float32 unless `exact`."""
+    kind = np.float64 if exact else np.float32
+    gram, cross = np.zeros((x.shape[1],) * 2), np.zeros(x.shape[1])
+    for place, part in _chunks(x, rows):
+        part = part.astype(kind, copy=False)
+        cross += y[place].astype(kind) @ part
+        if weights is not None:
+            part *= np.sqrt(weights[place, None]).astype(kind)
+        gram += part.T @ part
+    return gram, cross
+
+
+def _chunks(x: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, len(rows), _CHUNK):
+        place = slice(start, start + _CHUNK)
+        yield place, x[rows[place]]

@@ -1,0 +1,171 @@
+"""Reads a study from a build, or from a user's own tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spillover_graphlib.commit import Commit
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.graph import Graph
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.build import EXPOSURES
+from spillover_graphlib.settings import Settings
+from spillover_graphlib.tabular import Source, binary, read_table
+from spillover_graphlib.tabular.names import find_column, normalise
+from spillover_training.design import user_covariates
+from spillover_training.effects.embeddings import links_among
+from spillover_training.effects.features import Observations
+from spillover_training.effects.study import check_answerable
+from spillover_training.network import check_units, number_edges, retweet_graph
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    seen: Observations
+    ids: pa.Table
+    """Each unit's `unit_id` and, for tweets, `user_id`."""
+    limits: tuple[float, float]
+    """The least and greatest outcome possible."""
+    placebo: str | None
+    """The covariate that stands in for the outcome in the placebo test."""
+    facts: dict[str, object] = field(default_factory=dict)
+
+
+def from_build(snapshot: Snapshot, build: Commit, settings: Settings) -> Input:
+    units = snapshot.read(EXPOSURES).sort_by("unit_id")
+    node = units["node"].to_numpy().astype(np.int64)
+    treated, outcome = units["treated"].to_numpy(), units["outcome"].to_numpy()
+    check_answerable(node, treated, outcome, "authors")
+
+    cutoff = pd.Timestamp(build.facts["cutoff"])
+    graph = retweet_graph(snapshot, cutoff)
+    needed = graph.degrees() > 0
+    needed[node] = True
+    nodes = user_covariates(snapshot)[needed].reset_index(drop=True)
+    node = (np.cumsum(needed) - 1)[node]
+    hashtag = pd.Categorical(units["hashtag"].combine_chunks().dictionary_encode().to_pandas())
+    hashtag = hashtag.reorder_categories(hashtag.categories.sort_values())
+    days = (pc.cast(units["at"], pa.int64()).to_numpy() - cutoff.value // 1000) / 86_400e6
+    seen = Observations(
+        nodes=nodes,
+        graph=links_among(graph, np.flatnonzero(needed)) if len(graph.indices) else None,
+        node=node,
+        treated=treated,
+        outcome=outcome,
+        exposure=units["neighbour_exposure"].to_numpy(),
+        units=pd.DataFrame({"days_since_cutoff": days, "hashtag": hashtag}),
+        levels=20,
+    )
+    facts = {
+        "source": "tweets",
+        "treatment": "exposure to a hashtag",
+        "outcome": "sentiment",
+        "exposure": build.settings["build"]["exposure"],
+        "history_share": float((nodes["has_history"].to_numpy()[node] == 1).mean()),
+    }
+    placebo = _placebo(settings.effects.placebo or "mean_sentiment", nodes)
+    ids = units.select(["unit_id", "user_id"])
+    return Input(seen=seen, ids=ids, limits=(-1, 1), placebo=placebo, facts=facts)
+
+
+def from_tables(
+    settings: Settings,
+    units: Source,
+    edges: "Source | None",
+    treatment: str,
+    outcome: str,
+    covariates: Sequence[str] | None,
+    directed: bool,
+) -> Input:
+    """Rows without a treatment or an outcome are no units, but stay in the graph."""
+    named = [treatment, outcome, *(covariates or ())]
+    if len({normalise(name) for name in ["id", *named]}) <= len(named):
+        raise InputError(
+            "The id, the treatment, the outcome and each covariate must be different columns; "
+            f"got {', '.join(['id', *named])}."
+        )
+    required = named if edges is None else ["id", *named]
+    frame = read_table(
+        units, settings.read, required=required, text=["id"], rest=covariates is None
+    )
+    if "id" not in frame:
+        frame["id"] = np.arange(1, len(frame) + 1).astype(str)
+    check_units(frame)
+    ids = pa.array(frame["id"], pa.string())
+    order = pc.sort_indices(ids).to_numpy()
+    frame, ids = frame.iloc[order].reset_index(drop=True), ids.take(order)
+
+    arms, results = binary(frame[treatment]), _numbers(frame[outcome])
+    node = np.flatnonzero(~np.isnan(arms) & ~np.isnan(results))
+    treated = arms[node] == 1
+    check_answerable(node, treated, results[node], "units with an outcome")
+    graph, exposure = None, np.full(len(frame), np.nan)
+    if edges is not None:
+        graph = _read_graph(settings, edges, pd.Index(frame["id"]), directed)
+        exposed, known = graph.neighbour_sums(np.column_stack([arms == 1, ~np.isnan(arms)])).T
+        np.divide(exposed, known, out=exposure, where=known > 0)
+    nodes = frame.drop(columns=["id", treatment, outcome])
+    seen = Observations(
+        nodes=nodes,
+        graph=graph,
+        node=node,
+        treated=treated,
+        outcome=results[node],
+        exposure=exposure[node],
+        units=pd.DataFrame(index=range(len(node))),
+    )
+    facts = {
+        "source": "table",
+        "treatment": treatment,
+        "outcome": outcome,
+        "incomplete_rows": len(frame) - len(node),
+        "incomplete_covariates": [name for name in nodes if nodes[name].isna().any()],
+    }
+    return Input(
+        seen=seen,
+        ids=pa.table({"unit_id": ids.take(node)}),
+        limits=(seen.outcome.min(), seen.outcome.max()),
+        placebo=settings.effects.placebo and _placebo(settings.effects.placebo, nodes),
+        facts=facts,
+    )
+
+
+def _read_graph(settings: Settings, edges: Source, ids: pd.Index, directed: bool) -> Graph:
+    ends = ["source", "target"]
+    frame = read_table(edges, settings.read, required=ends, text=ends, rest=False)
+    graph = Graph.from_edges(*number_edges(frame, ids), len(ids), directed=directed)
+    if not len(graph.indices):
+        raise InputError("The edges table joins no two units. Fill it in, or leave --edges out.")
+    return graph
+
+
+def _numbers(series: pd.Series) -> np.ndarray:
+    """An outcome as floats: numbers, or yes and no."""
+    if not pd.api.types.is_numeric_dtype(series):
+        try:
+            return binary(series)
+        except InputError:
+            texts = series.dropna().astype(str)
+            words = texts[pd.to_numeric(texts, errors="coerce").isna()]
+            raise InputError(
+                f"The outcome {series.name} must hold numbers, or yes and no, but it holds "
+                f"{(words if len(words) else texts).iloc[0]!r}. Recode it, or leave the cell blank."
+            ) from None
+    values = series.to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(values).any():
+        raise InputError(f"The outcome {series.name} holds infinite values. Blank or replace them.")
+    return values
+
+
+def _placebo(name: str, nodes: pd.DataFrame) -> str:
+    numeric = [column for column in nodes if pd.api.types.is_numeric_dtype(nodes[column])]
+    if (found := find_column(name, numeric, "The covariates")) is None:
+        raise InputError(
+            f"Setting effects.placebo must name a numeric covariate, and {name} is none. "
+            f"Choose among: {', '.join(numeric)}."
+        )
+    return found

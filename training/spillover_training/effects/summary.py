@@ -1,0 +1,129 @@
+"""A study's findings in plain sentences."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from spillover_training.effects.findings import HEADLINE, Findings, Row
+from spillover_training.effects.sensitivity import STRONGEST
+
+_THIN = 50
+"""With fewer effective authors in an arm, the summary calls the evidence thin."""
+_NAMES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Words:
+    finding: str
+    trust: str
+    notes: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join([self.finding, self.trust, *self.notes])
+
+
+def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
+    pooled = studies["all"]
+    finding = (
+        f"Effect of {facts['treatment']} on {facts['outcome']}: {_figure(pooled.effects[0])}. "
+        f"The unadjusted difference in means is {_figure(pooled.find('difference_in_means'))}."
+    )
+    trust = " ".join([*_evidence(facts), _sensitivity(facts), *_placebo(pooled, facts)])
+    notes = [*_network(pooled, facts), *_hashtags(studies, facts), *_scope(facts)]
+    return Words(finding, trust, notes)
+
+
+def _figure(row: Row | None) -> str:
+    """An estimate and its interval, to the decimals that the interval's width warrants."""
+    assert row is not None
+    width = max(row["ci_high"] - row["ci_low"], 1e-6 * abs(row["estimate"])) or 1
+    decimals = max(0, 1 - math.floor(math.log10(width / 2)))
+    value, low, high = (f"{row[key]:+,.{decimals}f}" for key in ("estimate", "ci_low", "ci_high"))
+    return f"{value} (95% interval {low} to {high})"
+
+
+def _evidence(facts: Row) -> Iterator[str]:
+    is_tweets = facts["source"] == "tweets"
+    authors = f", from {facts['treated_authors']:,} authors" if is_tweets else ""
+    yield f"Of {facts['units']:,} units, {facts['treated_units']:,} are treated{authors}."
+    if facts["effective_authors"] < _THIN:
+        yield (
+            "The evidence is thin: after weighting, one arm is worth only "
+            f"{facts['effective_authors']:.0f} {'authors' if is_tweets else 'units'}."
+        )
+    if facts["included_share"] < 1:
+        yield (
+            f"Overlap is poor, so the figure is for the {facts['included_share']:.0%} of units "
+            "that could have been in either arm."
+        )
+
+
+def _sensitivity(facts: Row) -> str:
+    if facts["ci_low"] <= 0 <= facts["ci_high"]:
+        return "The interval includes zero even with no hidden confounding."
+    gamma = facts["tan_gamma"]
+    strength = f"more than {gamma:.0f}" if gamma >= STRONGEST else f"{gamma:.2f}"
+    return (
+        f"A hidden factor that multiplied the odds of treatment by {strength} could make the "
+        f"interval include zero (E-value {facts['e_value']:,.2f})."
+    )
+
+
+def _placebo(pooled: Findings, facts: Row) -> Iterator[str]:
+    if row := pooled.find("placebo"):
+        passes = row["ci_low"] <= 0 <= row["ci_high"]
+        verdict = "finds no effect" if passes else "fails, which points to confounding that remains"
+        yield f"The placebo test on the earlier {facts['placebo']} {verdict}: {_figure(row)}."
+    elif "declined_placebo" in facts:
+        yield "The data allow no placebo test."
+
+
+def _network(pooled: Findings, facts: Row) -> Iterator[str]:
+    if not facts["has_graph"]:
+        return
+    meanings = {
+        "direct": "direct effect",
+        "spillover": "spillover (from no neighbour exposed to all)",
+        "total": "total",
+    }
+    rows = {meaning: pooled.find(HEADLINE, estimand) for estimand, meaning in meanings.items()}
+    if parts := [f"{meaning} {_figure(row)}" for meaning, row in rows.items() if row]:
+        yield f"Among units with neighbours: {'; '.join(parts)}."
+    if not pooled.find(HEADLINE, "spillover"):
+        yield "Too few units differ in their neighbours' exposure to estimate spillover."
+
+
+def _hashtags(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
+    for key, findings in studies.items():
+        if key != "all":
+            authors = f"{findings.facts['treated_authors']:,} treated authors"
+            thin = "; thin evidence" if findings.facts["effective_authors"] < _THIN else ""
+            share = findings.facts["included_share"]
+            among = f"; for the {share:.0%} of units with overlap" if share < 1 else ""
+            yield f"#{key.lstrip('#')}: {_figure(findings.effects[0])}, {authors}{among}{thin}."
+    if declined := facts["declined_studies"]:
+        names = ", ".join(f"#{key.lstrip('#')}" for key in declined)
+        yield f"Too few authors, or too little overlap, for a study of their own: {names}."
+
+
+def _scope(facts: Row) -> Iterator[str]:
+    if facts["source"] == "tweets":
+        yield (
+            f"{facts['history_share']:.0%} of units have an author with a history before the "
+            "cutoff. Effects are among people who went on to post, and are causal only if exposure "
+            "does not change who posts."
+        )
+        return
+    graph = ", and for the graph" if facts["has_graph"] else ""
+    yield f"Adjusted for {_names(facts['covariates']) or 'no covariates'}{graph}."
+    if unused := facts["unused_covariates"]:
+        yield f"Not used, being constant, a copy or text that rarely repeats: {_names(unused)}."
+    if incomplete := facts["incomplete_covariates"]:
+        yield f"Missing values count as information of their own in {_names(incomplete)}."
+    if rows := facts["incomplete_rows"]:
+        yield f"Left out for lack of a treatment or an outcome: {rows:,} of the rows."
+
+
+def _names(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

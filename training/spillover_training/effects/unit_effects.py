@@ -1,0 +1,82 @@
+"""An effect for each unit: the difference of its two predicted outcomes.
+
+Covariates miss part of what a node brings to its own and its neighbours' outcomes. So each node
+also gets an unobserved trait in each arm, fitted to the prediction errors by a sparse ridge, if
+that predicts held-out authors. These traits use neighbours' outcomes, so no average effect or
+interval ever draws on them.
+"""
+
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.linalg import lsqr
+
+from spillover_training.effects.blend import factual
+from spillover_training.effects.features import degree_cap
+from spillover_training.effects.learners import Prediction
+from spillover_training.effects.study import LEAST_AUTHORS, Study
+
+_CANDIDATES = tuple(product((0.75, 0.0, 1.5), (0.7, 0.35, 1.5)))
+"""The weight of a node's own trait, and the ridge's damping, both relative to a typical row."""
+_LEAST_EVIDENCE = 12.0
+"""The fall in held-out deviance below which traits are taken to be noise."""
+
+
+def unit_effects(study: Study, outcome: Prediction) -> np.ndarray:
+    """[n] from all folds' models together."""
+    folds = len(np.unique(study.fold))
+    both = (outcome.held_out[:, :2] + (folds - 1) * outcome.in_sample[:, :2]) / folds
+    if study.graph is not None:
+        rows = np.flatnonzero(study.graph.degrees(study.node))
+        errors = (study.outcome - factual(both, study.treated))[rows]
+        both[rows] += _trait_predictions(study, rows, errors)
+    return both[:, 1] - both[:, 0]
+
+
+def _trait_predictions(study: Study, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """[rows, 2] what to add to each arm's prediction."""
+    assert study.graph is not None
+    authors, first, author = np.unique(study.node[rows], return_index=True, return_inverse=True)
+    cells = 2 * author + study.treated[rows]
+    counts = np.bincount(cells, minlength=2 * len(authors)).reshape(-1, 2)
+    means = np.bincount(cells, errors, 2 * len(authors)).reshape(-1, 2) / np.maximum(counts, 1)
+    held_out = (study.fold[rows][first] == study.fold.min())[:, None]
+    seen = counts > 0
+    if (seen & held_out).sum(axis=0).min() < LEAST_AUTHORS:
+        return np.zeros((len(rows), 2))
+
+    degrees = study.graph.degrees(authors)
+    cap = degree_cap(degrees)
+    typical = np.minimum(degrees, cap).mean()
+    scale = np.sqrt(np.minimum(1, cap / degrees) / typical)
+    neighbours = diags_array(scale) @ study.graph.matrix()[authors]
+    itself = eye_array(study.graph.nodes, format="csr")[authors]
+
+    def fitted(own: float, damping: float, known: np.ndarray) -> np.ndarray:
+        reach = csr_array(neighbours + own * itself)
+        arms = [(reach[known[:, arm]], means[known[:, arm], arm]) for arm in (0, 1)]
+        return np.column_stack([reach @ lsqr(*arm, damping, iter_lim=25)[0] for arm in arms])
+
+    best = (_LEAST_EVIDENCE, _CANDIDATES[0], np.zeros((2, 2)))
+    for candidate in _CANDIDATES:
+        gain, mixing = _validate(fitted(*candidate, seen & ~held_out), means, seen & held_out)
+        if gain > best[0]:
+            best = (gain, candidate, mixing)
+        if not best[2].any():
+            return np.zeros((len(rows), 2))
+    return (fitted(*best[1], seen) @ best[2])[author]
+
+
+def _validate(traits: np.ndarray, means: np.ndarray, known: np.ndarray) -> tuple[float, np.ndarray]:
+    """The fall in deviance, and how much of each arm's traits to use for each arm: [2, 2].
+
+    Traits that both arms share then cancel out of the effect.
+    """
+    gain, mixing = 0.0, np.zeros((2, 2))
+    for arm in (0, 1):
+        x, y = traits[known[:, arm]], means[known[:, arm], arm]
+        mixing[:, arm] = np.linalg.lstsq(x, y)[0].clip(0, 1.5)
+        left = np.square(y - x @ mixing[:, arm]).sum()
+        gain += len(y) * np.log(np.square(y).sum() / left) if left else 0
+    return gain, mixing
