@@ -1,0 +1,1 @@
+"""The recommenders. `registry.MODELS` names them all."""

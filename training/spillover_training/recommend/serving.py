@@ -1,0 +1,66 @@
+"""A list for every user, with the attention behind it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spillover_graphlib.settings.recommend import RecommendSettings
+from spillover_training.recommend.blend import blended, signals
+from spillover_training.recommend.corpus import Corpus
+from spillover_training.recommend.history import History
+from spillover_training.recommend.models.attention_fair import AttentionFair, Reasons
+from spillover_training.recommend.models.base import Trained
+from spillover_training.recommend.models.registry import MODELS
+from spillover_training.recommend.scoring import Lists, Scorer, top_k
+from spillover_training.worker import Worker
+
+_USERS_IN_A_PART = 1 << 16
+
+
+@dataclass(frozen=True)
+class Recommender:
+    """The served model, or the blend and its members."""
+
+    name: str
+    fits: dict[str, Trained]
+    blend: Trained | None
+
+    def scorer(self, history: History) -> Scorer:
+        if self.blend is None:
+            return MODELS[self.name].scorer(history, self.fits[self.name])
+        return blended(history, signals(history, self.fits), self.blend)
+
+
+class Part(NamedTuple):
+    users: range
+    lists: Lists
+    reasons: Reasons | None
+
+
+class Published(NamedTuple):
+    parts: list[Part]
+    catalogue: np.ndarray
+    vocabulary: np.ndarray
+
+
+def serve(worker: Worker, history: History, recommender: Recommender) -> Published:
+    scorer, everyone = recommender.scorer(history), range(history.corpus.users)
+    attention = recommender.fits.get("attention_fair")
+    ranker = attention and AttentionFair().restore(history, attention)
+
+    def part(_: Worker, start: int) -> Part:
+        worker.report(start, len(everyone), "listing")
+        users = everyone[start : start + _USERS_IN_A_PART]
+        numbers = np.arange(users.start, users.stop)
+        lists = top_k(scorer, history.barred, numbers, history.settings.k)
+        return Part(users, lists, ranker.explain(numbers) if ranker else None)
+
+    parts = worker.share(part, everyone[::_USERS_IN_A_PART])
+    return Published(parts, history.catalogue, history.vocabulary)
+
+
+def serve_saved(
+    worker: Worker, corpus: Corpus, settings: RecommendSettings, recommender: Recommender
+) -> Published:
+    return serve(worker, History(corpus, np.inf, settings), recommender)

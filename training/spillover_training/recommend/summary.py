@@ -1,0 +1,45 @@
+"""The few lines that `recommend` prints."""
+
+from typing import Any
+
+_THIN = 200
+
+
+def summarise(facts: dict[str, Any], metrics: list[dict[str, Any]]) -> str:
+    k, served = facts["k"], facts["served"]
+    lines = [
+        f"Listed up to {k} {facts['item_kind']} for each of {facts['users']:,} users, from a "
+        f"catalogue of {facts['catalogue']:,}. Served: {served}."
+    ]
+    if facts["saved_from"]:
+        return f"{lines[0]}\nScored by the saved recommender {facts['saved_from']}, so not measured anew."
+    tested = [row for row in metrics if (row["split"], row["slice_kind"]) == ("test", "all")]
+    ndcg = {row["model"]: row for row in tested if row["metric"] == f"ndcg@{k}"}
+    own = {row["metric"]: row for row in tested if row["served"]}
+    users = ndcg[served]["users"]
+    rivals = sorted(set(ndcg) - {served}, key=lambda model: (-ndcg[model]["value"], model))
+    lines.append(
+        f"Tested on {users:,} users' {'latest' if facts['timed'] else 'held-out'} interactions: "
+        f"NDCG@{k} {_shown(ndcg[served])}, Recall@{k} {_shown(own[f'recall@{k}'])}."
+    )
+    if rivals:
+        others = ", ".join(f"{model} {ndcg[model]['value']:.3f}" for model in rivals)
+        lines.append(f"NDCG@{k} of the others: {others}.")
+    if gap := own.get(f"equal_opportunity@{k}"):
+        lines.append(
+            f"By {facts['group']}: the largest gap in Recall@{k} is {_shown(gap)}, and the worst "
+            f"served group has {own[f'worst_group_recall@{k}']['value']:.3f}."
+        )
+    elif facts["group"]:
+        lines.append(
+            f"Fairness by {facts['group']} is not measured: fewer than two groups have enough test users."
+        )
+    else:
+        lines.append("Fairness between groups is not measured; name a column with --group.")
+    if users < _THIN:
+        lines.append("So few test users make these figures rough.")
+    return "\n".join(lines)
+
+
+def _shown(row: dict[str, Any]) -> str:
+    return f"{row['value']:.3f} (95% interval {row['ci_low']:.3f} to {row['ci_high']:.3f})"
