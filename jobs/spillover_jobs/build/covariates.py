@@ -60,12 +60,10 @@ def past_activity(
     mixtures = tweet_topics.where(before(cutoff)).select("tweet", "mixture")
     past = activity.where(before(cutoff)).join(mixtures, "tweet", "left")
     shares = ", ".join(_exact_mean(f"mixture[{topic}]") for topic in range(topics))
-    return (
+    sums = (
         past.repartition("user")
         .groupBy(F.col("user").alias("node"))
         .agg(
-            F.mode("lang", deterministic=True).alias("lang"),
-            F.mode("source", deterministic=True).alias("source"),
             F.count_if("own_words").alias("tweets"),
             F.count_if("is_retweet").alias("retweets"),
             F.sum(F.size("hashtags")).alias("hashtags"),
@@ -73,6 +71,17 @@ def past_activity(
             F.expr(_exact_mean("IF(is_retweet, sentiment, NULL)")).alias("retweeted_sentiment"),
             F.expr(f"IF(count(mixture) > 0, array({shares}), NULL)").alias("topics"),
         )
+    )
+    return sums.join(_commonest(activity.where(before(cutoff)), "lang", "source"), "node", "left")
+
+
+def _commonest(activity: DataFrame, *columns: str) -> DataFrame:
+    """Each `node`'s commonest value, the least of a tie. Spark's `mode` is slow on many groups."""
+    values = activity.unpivot("user", list(columns), "column", "value").dropna()
+    counted = values.repartition("user").groupBy("user", "column", "value").count()
+    ranked = F.struct(-F.col("count"), "value")
+    return counted.groupBy(F.col("user").alias("node")).agg(
+        *(F.min(F.when(F.col("column") == name, ranked))["value"].alias(name) for name in columns)
     )
 
 

@@ -8,8 +8,8 @@ from pyspark.sql import functions as F
 
 from spillover_jobs.build.events import stack
 from spillover_jobs.build.network import neighbours
-from spillover_jobs.build.scratch import Keep
 from spillover_jobs.build.timeline import before
+from spillover_jobs.build.writer import Keep
 
 
 def exposures(

@@ -11,12 +11,12 @@ from spillover_graphlib.step import Step, begin
 from spillover_jobs import tables
 from spillover_jobs.build import covariates, events, network, timeline, topics
 from spillover_jobs.build.exposures import exposures
-from spillover_jobs.build.metapaths import metapath_instances
+from spillover_jobs.build.metapaths import write_instances
 from spillover_jobs.build.nodes import number_nodes
 from spillover_jobs.build.phrases import phrases
 from spillover_jobs.build.plan import INPUTS, Plan, fingerprint, make_plan, read_labels
-from spillover_jobs.build.scratch import Keep, scratch
 from spillover_jobs.build.summary import count_facts, summarise
+from spillover_jobs.build.writer import Keep, commit_parts, publish, scratch
 from spillover_jobs.session import spark_session
 
 
@@ -35,8 +35,7 @@ def build(lake: Lake, settings: Settings) -> Result:
         plan = make_plan(ingested, settings.build, labels)
         with spark_session(settings) as spark, scratch(spark, step.checkpoints) as keep:
             _write_tables(spark, step, ingested, plan, keep)
-        written = {table.name: lake.delta(table) for table in schemas.TABLES}
-        versions = {name: delta.version() for name, delta in written.items() if delta is not None}
+        versions = {table.name: lake.existing(table).version() for table in schemas.TABLES}
         step.facts |= count_facts(Snapshot(lake, versions), plan)
         return step.commit(summarise(step.facts, wanted_topics))
 
@@ -49,7 +48,7 @@ def _write_tables(
     posts = timeline.posts(tweets)
 
     with step.timed("retweet graph"):
-        tables.replace(step, schemas.RETWEET_EDGES, timeline.retweet_edges(posts))
+        publish(step, schemas.RETWEET_EDGES, timeline.retweet_edges(posts))
         numbered = number_nodes(posts, users, keep)
         nodes = numbered.frames
         activity = keep(timeline.activity(posts, nodes["user"], nodes["tweet"]))
@@ -60,7 +59,7 @@ def _write_tables(
         topic_count = model.topics if model else 0
         mixtures = keep(topics.tweet_topics(originals, model))
         described, representatives = topics.describe_topics(model, mixtures)
-        tables.replace(step, schemas.TWEET_TOPICS, mixtures.drop("tweet", "at"))
+        publish(step, schemas.TWEET_TOPICS, mixtures.drop("tweet", "at"))
         step.replace(schemas.TOPIC_SCORES, scores)
         step.replace(schemas.TOPICS, described)
         step.replace(schemas.REPRESENTATIVE_TWEETS, representatives)
@@ -73,20 +72,19 @@ def _write_tables(
             labels = spark.createDataFrame(plan.labels)
             relations["labelled"] = events.labelled(labels, activity, originals)
             nodes["label"] = labels.select("key", F.col("label").alias("node")).distinct()
-        tables.replace(step, schemas.NODES, events.stack(nodes, "type"))
-        tables.replace(
-            step, schemas.EVENTS, events.stack(relations, "relation").drop("fingerprint")
-        )
+        publish(step, schemas.NODES, events.stack(nodes, "type"))
+        publish(step, schemas.EVENTS, events.stack(relations, "relation").drop("fingerprint"))
 
     with step.timed("meta-paths"):
-        paths = metapath_instances(
+        parts = write_instances(
             relations,
             plan.metapaths,
+            step.prepare(schemas.METAPATH_INSTANCES),
             nodes=sum(numbered.counts.values()),
             per_edge=settings.paths_per_edge,
             seed=seed,
         )
-        tables.replace(step, schemas.METAPATH_INSTANCES, paths)
+        commit_parts(step, schemas.METAPATH_INSTANCES, parts)
 
     with step.timed("covariates"):
         edges = keep(network.past_edges(activity, cutoff))
@@ -94,7 +92,7 @@ def _write_tables(
         past = covariates.past_activity(activity, mixtures, topic_count, cutoff)
         graph = network.graph_measures(edges, nodes["user"], settings, keep)
         known = covariates.user_covariates(nodes["user"], traits, past, graph, cutoff)
-        tables.replace(step, schemas.USER_COVARIATES, known)
+        publish(step, schemas.USER_COVARIATES, known)
 
     with step.timed("exposures"):
         units = exposures(
@@ -106,7 +104,7 @@ def _write_tables(
             hashtags=plan.hashtags,
             keep=keep,
         )
-        tables.replace(step, schemas.EXPOSURES, units)
+        publish(step, schemas.EXPOSURES, units)
 
     with step.timed("phrases"):
         groups = _groups(accounts, traits, plan.phrase_group)

@@ -1,21 +1,22 @@
 """Meta-path instances for a whole lake: `spillover_graphlib.paths` on buckets of middle nodes."""
 
-from functools import partial, reduce
+from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.paths import Leg, sample_paths
-from spillover_graphlib.schemas.build import RELATIONS
+from spillover_graphlib.schemas.build import METAPATH_INSTANCES, RELATIONS
 from spillover_graphlib.settings.build import BuildSettings
+from spillover_jobs.build.parts import PARTS, write_part
 
 _RELATED = {*RELATIONS.values(), *(pair[::-1] for pair in RELATIONS.values())}
 _NODES_IN_BUCKET = 100_000
-_ROWS_IN_BATCH = 65_536
+_ROWS_IN_BATCH = 20_000
 
 
 class _Side(NamedTuple):
@@ -42,41 +43,44 @@ def chosen_metapaths(settings: BuildSettings) -> list[str]:
     return names
 
 
-def metapath_instances(
-    relations: dict[str, DataFrame], names: list[str], *, nodes: int, per_edge: int, seed: int
+def write_instances(
+    relations: dict[str, DataFrame],
+    names: list[str],
+    folder: str,
+    *,
+    nodes: int,
+    per_edge: int,
+    seed: int,
 ) -> DataFrame:
-    """Each edge is shuffled once for each side that is a middle, however many meta-paths use it."""
+    """The files of `metapath_instances`, written where they are sampled, as they outweigh the rest.
+
+    An edge is shuffled once for each of its ends that is a middle, however many meta-paths use it.
+    """
     legs = {name: _sides(name) for name in names}
     middles = {side: name.split("-")[1] for name, pair in legs.items() for side in pair}
     sides, types = list(middles), list(dict.fromkeys(middles.values()))
-    buckets = max(16, nodes // _NODES_IN_BUCKET)
+    cores = relations["posted"].sparkSession.sparkContext.defaultParallelism
+    buckets = max(4 * cores, nodes // _NODES_IN_BUCKET)
     parts = (
         relations[relation].selectExpr(
             f"{side.via} % {buckets} + {types.index(middles[side]) * buckets} AS bucket",
-            f"{number}Y AS side",
+            f"{number} AS side",
             f"{'src' if side.via == 'dst' else 'dst'} AS end",
             f"{side.via} AS via",
-            "unix_micros(at) AS at",
+            "at",
             "fingerprint",
         )
         for number, side in enumerate(sides)
         for relation in side.relations
     )
-    plan = [
-        (sides.index(first), sides.index(second), name.split("-")[0] == name.split("-")[2])
-        for name, (first, second) in legs.items()
-    ]
-    sample = partial(_sample_bucket, plan, per_edge, seed)
-    paths = (
-        reduce(lambda one, other: one.union(other), parts)
-        .groupBy("bucket")
-        .applyInArrow(
-            lambda edges: sample(edges),
-            "src int, via int, dst int, at long, choices long, metapath byte",
-        )
-    )
-    name = F.lit(names)[F.col("metapath")]
-    return paths.withColumns({"metapath": name, "at": F.timestamp_micros("at")})
+    numbered = {name: (sides.index(one), sides.index(two)) for name, (one, two) in legs.items()}
+
+    def write(edges: pa.Table) -> pa.Table:
+        paths = _sample_bucket(edges, numbered, per_edge, seed)
+        return write_part(folder, METAPATH_INSTANCES.schema, paths)
+
+    edges = reduce(lambda one, other: one.union(other), parts)
+    return edges.groupBy("bucket").applyInArrow(write, from_arrow_schema(PARTS))
 
 
 def _sides(metapath: str) -> tuple[_Side, _Side]:
@@ -92,20 +96,15 @@ def _sides(metapath: str) -> tuple[_Side, _Side]:
 
 
 def _sample_bucket(
-    plan: list[tuple[int, int, bool]], per_edge: int, seed: int, edges: pa.Table
-) -> pa.Table:
+    edges: pa.Table, metapaths: dict[str, tuple[int, int]], per_edge: int, seed: int
+) -> Iterator[pa.RecordBatch]:
     side = edges["side"].to_numpy()
     columns = [edges[name].to_numpy() for name in Leg._fields]
-    legs = {
-        number: Leg(*(column[side == number] for column in columns))
-        for number in {number for step in plan for number in step[:2]}
-    }
-    tables = []
-    for metapath, (first, second, same_ends) in enumerate(plan):
+    for name, pair in metapaths.items():
+        legs = {number: Leg(*(column[side == number] for column in columns)) for number in {*pair}}
+        first, _, last = name.split("-")
         paths = sample_paths(
-            legs[first], legs[second], per_edge=per_edge, seed=seed, same_ends=same_ends
+            legs[pair[0]], legs[pair[1]], per_edge=per_edge, seed=seed, same_ends=first == last
         )
-        number = np.full(len(paths.src), metapath, np.int8)
-        tables.append(pa.table(paths._asdict() | {"metapath": number}))
-    table = pa.concat_tables(tables)
-    return pa.Table.from_batches(table.to_batches(_ROWS_IN_BATCH), table.schema)
+        for batch in pa.table(paths._asdict()).to_batches(_ROWS_IN_BATCH):
+            yield batch.append_column("metapath", pa.repeat(name, len(batch)))

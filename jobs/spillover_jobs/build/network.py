@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from spillover_graphlib.settings.build import BuildSettings
-from spillover_jobs.build.scratch import Keep
 from spillover_jobs.build.timeline import before
+from spillover_jobs.build.writer import Keep
 
 _RESET = 0.15
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spillover_jobs.build.scratch import Keep
+from spillover_jobs.build.writer import Keep
 
 _TYPES = ("user", "tweet", "hashtag")
 _BUCKETS = 256
