@@ -13,7 +13,8 @@ EFFECTS = result_table(
         column(
             "estimator",
             STRING,
-            "`cross_fitted_aipw`; `difference_in_means`; `matching`, `matching_replacement`, "
+            "`cross_fitted_aipw`, and with `_untrimmed` if that leaves units out; "
+            "`difference_in_means`; `matching`, `matching_replacement`, "
             "`matching_caliper`, `ipw` and `aipw`, each also with `_node2vec` and `_gnn`; "
             "`drl` and `dgrl`, each also with `_in_sample`; or `placebo`.",
         ),
@@ -103,7 +104,7 @@ EFFECT_LEARNERS = result_table(
     "model of the outcome or the treatment",
     (
         column("target", STRING, "`outcome` or `treatment`."),
-        column("learner", STRING, "`ridge`, `drl`, `dgrl`, `network` or `blend`."),
+        column("learner", STRING, "`ridge`, `light_ridge`, `drl`, `dgrl`, `network` or `blend`."),
         column("weight", DOUBLE, "Its weight in the blend."),
         column("loss_in_sample", DOUBLE, "Root mean squared error, or log loss for the treatment."),
         column("loss_out_of_sample", DOUBLE, "The same on authors that it never saw."),

@@ -28,20 +28,25 @@ class Analysis:
     def __init__(
         self,
         study: Study,
-        blend: Blend,
+        learned: Learned,
         dependence: Dependence,
         settings: EffectsSettings,
         seed: int,
     ) -> None:
-        self.study, self.blend, self.dependence = study, blend, dependence
+        self.study, self.learned, self.dependence = study, learned, dependence
+        self.blend = blend = Blend.of(study, learned)
         self.settings, self.seed = settings, seed
         self.findings = Findings(study.treated)
         self.overlap = find_overlap(study, blend.propensity, settings.overlap)
         self.logit_propensity = np.empty(0)
 
-        basis = self._aipw(blend.outcome.held_out, "ate")
+        basis = self._aipw(blend.adjustment.held_out, "ate")
         self.headline = self._add(HEADLINE, "ate", basis)
-        self._add(HEADLINE, "att", self._aipw(blend.outcome.held_out, "att"))
+        self._add(HEADLINE, "att", self._aipw(blend.adjustment.held_out, "att"))
+        if not self.overlap.included.all():
+            weights = inverse_weights(study.treated, self.overlap.propensity, "ate")
+            everyone = contrast(study.treated, study.outcome, weights, blend.adjustment.held_out)
+            self._add(f"{HEADLINE}_untrimmed", "ate", everyone)
         raw = contrast(study.treated, study.outcome, np.ones(len(study)))
         self._add("difference_in_means", "ate", raw)
         self.findings.weights[HEADLINE] = basis.leverage
@@ -57,8 +62,12 @@ class Analysis:
             ),
         }
 
+    @classmethod
+    def of(cls, study: Study, learned: Learned, settings: EffectsSettings, seed: int) -> "Analysis":
+        return cls(study, learned, Dependence.of(study.node, study.graph), settings, seed)
+
     def add_network_effects(self) -> None:
-        estimates = network_effects(self.study, self.blend.outcome.held_out, self.overlap)
+        estimates = network_effects(self.study, self.blend.adjustment.held_out, self.overlap)
         for estimand, basis in estimates.items():
             self._add(HEADLINE, estimand, basis)
 
@@ -74,14 +83,14 @@ class Analysis:
                 if is_matching or (name + suffix, estimand) == ("ipw", "ate"):
                     self.findings.weights[name + suffix] = basis.leverage
 
-    def add_networks(self, learned: Learned) -> None:
+    def add_networks(self) -> None:
         """The mean effect that DRL and DGRL predict.
 
         A network's own bias is unknown, so its interval is widened until it holds that of AIPW
         on its predictions.
         """
-        for name in sorted(learned.outcome.keys() & {"drl", "dgrl"}):
-            prediction = learned.outcome[name]
+        for name in sorted(self.learned.outcome.keys() & {"drl", "dgrl"}):
+            prediction = self.learned.outcome[name]
             basis = self._aipw(prediction.held_out, "ate")
             corrected = self.dependence.interval(basis)
             for suffix, both in (("", prediction.held_out), ("_in_sample", prediction.in_sample)):
@@ -112,10 +121,10 @@ class Analysis:
         self.findings.facts |= facts
 
     def robustness(self) -> Robustness:
-        return Robustness(self.study, self.blend.outcome.held_out, self.overlap, self.dependence)
+        return Robustness(self.study, self.blend.adjustment.held_out, self.overlap, self.dependence)
 
-    def learner_rows(self, learned: Learned) -> list[Row]:
-        study, blend = self.study, self.blend
+    def learner_rows(self) -> list[Row]:
+        study, learned, blend = self.study, self.learned, self.blend
 
         def loss(target: str, values: np.ndarray) -> float:
             if target == "treatment":

@@ -15,6 +15,8 @@ from spillover_training.effects.study import Study
 @dataclass(frozen=True)
 class Blend:
     outcome: Prediction
+    adjustment: Prediction
+    """`outcome` with the lightly penalised ridge in the place of the other: for average effects."""
     treatment: Prediction
     outcome_weights: dict[str, float]
     treatment_weights: dict[str, float]
@@ -23,16 +25,19 @@ class Blend:
     def propensity(self) -> np.ndarray:
         return expit(self.treatment.held_out)
 
-
-def blend(study: Study, learned: Learned) -> Blend:
-    outcomes = dict(learned.outcome)
-    if main_network(study) != "drl":
-        outcomes.pop("drl", None)
-    shares = _outcome_weights(study, outcomes)
-    intercept, weights = _treatment_weights(study.treated, learned.treatment)
-    return Blend(
-        _mix(outcomes, shares), _mix(learned.treatment, weights, intercept), shares, weights
-    )
+    @classmethod
+    def of(cls, study: Study, learned: Learned) -> "Blend":
+        candidates = "ridge", main_network(study), "pooled"
+        outcomes = {name: learned.outcome[name] for name in candidates if name in learned.outcome}
+        shares = _outcome_weights(study, outcomes)
+        intercept, weights = _treatment_weights(study.treated, learned.treatment)
+        return cls(
+            outcome=_mix(outcomes, shares),
+            adjustment=_mix(outcomes | {"ridge": learned.outcome["light_ridge"]}, shares),
+            treatment=_mix(learned.treatment, weights, intercept),
+            outcome_weights=shares,
+            treatment_weights=weights,
+        )
 
 
 def factual(predictions: np.ndarray, treated: np.ndarray) -> np.ndarray:

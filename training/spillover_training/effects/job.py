@@ -16,11 +16,9 @@ from spillover_graphlib.tabular import Source, source_name
 from spillover_training.design import numeric_columns
 from spillover_training.effects import sources, substudies
 from spillover_training.effects.analysis import Analysis
-from spillover_training.effects.blend import blend
 from spillover_training.effects.embeddings import node2vec
 from spillover_training.effects.features import Block, Observations, assemble
 from spillover_training.effects.findings import Findings
-from spillover_training.effects.intervals import Dependence
 from spillover_training.effects.learners import Learned, cross_fit, main_network
 from spillover_training.effects.study import Study
 from spillover_training.effects.summary import describe
@@ -65,15 +63,12 @@ def effects(
                 step, len(study), _fit, study, settings.effects, settings.seed
             )
         with step.timed("estimate"):
-            dependence = Dependence.of(study.node, study.graph)
-            pooled = Analysis(
-                study, blend(study, learned), dependence, settings.effects, settings.seed
-            )
-            pooled.add_networks(learned)
+            pooled = Analysis.of(study, learned, settings.effects, settings.seed)
+            pooled.add_networks()
             studies = _study_all(step, given, pooled, embeddings)
         with step.timed("write"):
             step.replace(tables.UNIT_EFFECTS, _unit_rows(given.ids, pooled))
-            step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows(learned))
+            step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows())
             for table in (tables.EFFECTS, tables.BALANCE, tables.OVERLAP, tables.SENSITIVITY):
                 found = [(key, getattr(each, table.name)) for key, each in studies.items()]
                 step.replace(table, [row | {"study": key} for key, rows in found for row in rows])

@@ -82,9 +82,10 @@ def _fit_fold(
     logits = {
         "ridge": x @ linear.fit_logit(x, treated, rows, study.blocks, repeats).astype(x.dtype)
     }
-    arms = linear.fit_arms(x, y, treated, rows, study.blocks, linear.design_effect(y[rows], node))
+    ridges = linear.fit_arms(x, y, treated, rows, study.blocks, linear.design_effect(y[rows], node))
     outcomes = {
-        "ridge": (x @ arms.astype(x.dtype), arms[study.blocks == Block.EXPOSURE].sum(axis=0))
+        name: (x @ arms.astype(x.dtype), arms[study.blocks == Block.EXPOSURE].sum(axis=0))
+        for name, arms in zip(("ridge", "light_ridge"), ridges, strict=True)
     }
 
     seed = seed * settings.folds + fold

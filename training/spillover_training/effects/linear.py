@@ -30,10 +30,12 @@ def fit_arms(
     rows: np.ndarray,
     blocks: np.ndarray,
     repeats: float,
-) -> np.ndarray:
+) -> list[np.ndarray]:
     """Coefficients [P, 2] for controls and treated, shrunk to zero and towards each other.
 
-    `y` should have about unit variance, and `repeats` is its design effect.
+    `y` should have about unit variance, and `repeats` is its design effect. There are two sets.
+    The first predicts best. The second has a tenth of its penalties, for average effects, in which
+    noise cancels out but shrinkage leaves confounding behind.
     """
     arms = rows[~treated[rows]], rows[treated[rows]]
     shifts = np.array([0, 1]) - len(arms[1]) / len(rows)
@@ -50,8 +52,8 @@ def fit_arms(
         misfit = max(total - solution @ (2 * cross - gram @ solution), 1e-6 * len(rows))
         noise = misfit / max(len(rows) - repeats * freedom.sum(), len(rows) / 10)
         penalties = _penalties(solution, freedom, groups, noise * repeats, len(rows))
-    shared, difference = np.split(_posterior(gram, cross, penalties)[0], 2)
-    return shared[:, None] + difference[:, None] * shifts
+    fits = (np.split(_posterior(gram, cross, penalties * factor)[0], 2) for factor in (1, 0.1))
+    return [shared[:, None] + difference[:, None] * shifts for shared, difference in fits]
 
 
 def fit_arms_plainly(x: np.ndarray, y: np.ndarray, treated: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def _unexpected_exposure(study: Study, among: np.ndarray) -> np.ndarray:
         rows, held_out = (
             np.flatnonzero(among & ((study.fold == fold) == is_in)) for is_in in (0, 1)
         )
-        arms = linear.fit_arms(x, y, study.treated, rows, blocks, repeats)
+        _, arms = linear.fit_arms(x, y, study.treated, rows, blocks, repeats)
         for_fold[held_out] = factual(linear.predict(x, arms, held_out), study.treated[held_out])
     return scale * (y - for_fold)[among]
 

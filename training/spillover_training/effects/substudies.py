@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from spillover_training.effects.analysis import Analysis
-from spillover_training.effects.blend import blend
 from spillover_training.effects.findings import Row
 from spillover_training.effects.learners import Prediction, cross_fit
 from spillover_training.effects.study import Study, check_answerable
@@ -25,11 +24,11 @@ def hashtag_analysis(pooled: Analysis, rows: np.ndarray) -> Analysis:
     study = pooled.study.subset(rows)
     check_answerable(study.node, study.treated, study.outcome, "authors")
     learned = cross_fit(Worker(), study, pooled.settings, pooled.seed, networks=())
-    shared = (learned.outcome, pooled.blend.outcome), (learned.treatment, pooled.blend.treatment)
+    shared = (learned.outcome, pooled.blend.adjustment), (learned.treatment, pooled.blend.treatment)
     for learners, prediction in shared:
         learners["pooled"] = Prediction(prediction.held_out[rows], prediction.in_sample[rows])
     dependence = pooled.dependence.subset(rows)
-    return Analysis(study, blend(study, learned), dependence, pooled.settings, pooled.seed)
+    return Analysis(study, learned, dependence, pooled.settings, pooled.seed)
 
 
 def placebo_row(pooled: Analysis, covariate: str, values: np.ndarray) -> Row:
@@ -39,5 +38,5 @@ def placebo_row(pooled: Analysis, covariate: str, values: np.ndarray) -> Row:
     check_answerable(study.node, study.treated, study.outcome, f"authors with a known {covariate}")
     learned = cross_fit(Worker(), study, pooled.settings, pooled.seed, networks=())
     dependence = pooled.dependence.subset(rows)
-    analysis = Analysis(study, blend(study, learned), dependence, pooled.settings, pooled.seed)
+    analysis = Analysis(study, learned, dependence, pooled.settings, pooled.seed)
     return analysis.findings.effects[0] | {"estimator": "placebo", "headline": False}

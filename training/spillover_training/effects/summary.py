@@ -29,7 +29,12 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
         f"The unadjusted difference in means is {_figure(pooled.find('difference_in_means'))}."
     )
     trust = " ".join([*_evidence(facts), _sensitivity(facts), *_placebo(pooled, facts)])
-    notes = [*_network(pooled, facts), *_hashtags(studies, facts), *_scope(facts)]
+    notes = [
+        *_untrimmed(pooled),
+        *_network(pooled, facts),
+        *_hashtags(studies, facts),
+        *_scope(facts),
+    ]
     return Words(finding, trust, notes)
 
 
@@ -76,6 +81,11 @@ def _placebo(pooled: Findings, facts: Row) -> Iterator[str]:
         yield f"The placebo test on the earlier {facts['placebo']} {verdict}: {_figure(row)}."
     elif "declined_placebo" in facts:
         yield "The data allow no placebo test."
+
+
+def _untrimmed(pooled: Findings) -> Iterator[str]:
+    if row := pooled.find(f"{HEADLINE}_untrimmed"):
+        yield f"For all units, if the outcome model holds where overlap fails: {_figure(row)}."
 
 
 def _network(pooled: Findings, facts: Row) -> Iterator[str]:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import lsqr
 
+from spillover_training.effects import linear
 from spillover_training.effects.blend import factual
 from spillover_training.effects.features import degree_cap
 from spillover_training.effects.learners import Prediction
@@ -27,11 +28,33 @@ def unit_effects(study: Study, outcome: Prediction) -> np.ndarray:
     """[n] from all folds' models together."""
     folds = len(np.unique(study.fold))
     both = (outcome.held_out[:, :2] + (folds - 1) * outcome.in_sample[:, :2]) / folds
+    both += _recalibration(study, outcome.held_out[:, :2], both)
     if study.graph is not None:
         rows = np.flatnonzero(study.graph.degrees(study.node))
         errors = (study.outcome - factual(both, study.treated))[rows]
         both[rows] += _trait_predictions(study, rows, errors)
     return both[:, 1] - both[:, 0]
+
+
+def _recalibration(study: Study, held_out: np.ndarray, both: np.ndarray) -> np.ndarray:
+    """[n, 2] what a quadratic in both arms' predictions adds, as fitted to the held-out errors.
+
+    It lets the larger arm's model inform the smaller's, and follows a curved link.
+    """
+    errors = study.outcome - factual(held_out, study.treated)
+    scale = errors.std() or 1.0
+
+    def basis(predictions: np.ndarray) -> np.ndarray:
+        within = predictions.clip(held_out.min(axis=0), held_out.max(axis=0))
+        z = (within - held_out.mean(axis=0)) / (held_out.std(axis=0) + 1e-6 * scale)
+        return np.column_stack([np.ones(len(z)), z, (z**2 - 1) / np.sqrt(2)])
+
+    everyone, blocks = np.arange(len(study)), np.array([0, 1, 1, 2, 2])
+    repeats = linear.design_effect(errors, study.node)
+    arms, _ = linear.fit_arms(
+        basis(held_out), errors / scale, study.treated, everyone, blocks, repeats
+    )
+    return scale * basis(both) @ arms
 
 
 def _trait_predictions(study: Study, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,55 @@
+"""Error of the unit effects on BlogCatalog and IHDP, through the command with default settings.
+
+python -m benchmarks.effects_accuracy [--draws 10]
+"""
+
+import argparse
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import DATA
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.settings import Settings
+from spillover_training.effects.job import effects
+
+
+def score(units, edges=None):
+    """√PEHE in and out of sample, and the errors of the average effects."""
+    truth = units.set_index(units["id"].astype(str))["true_effect"]
+    with TemporaryDirectory() as folder:
+        given = units.drop(columns="true_effect")
+        options = {"units": given, "edges": edges, "treatment": "t", "outcome": "y"}
+        result = effects(Lake(folder), Settings(), name="draw", **options)
+        predicted = result["unit_effects"].set_index("unit_id")
+        estimates = result["effects"].query("estimand == 'ate'").set_index("estimator")["estimate"]
+    errors = predicted[["effect", "effect_out_of_sample"]].sub(truth, axis=0)
+    shown = estimates.filter(["cross_fitted_aipw", "dgrl", "drl", "aipw", "difference_in_means"])
+    return pd.concat(
+        [
+            np.sqrt((errors**2).mean()).add_prefix("√PEHE of "),
+            (shown - truth.mean()).abs().add_prefix("ATE error of "),
+        ]
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=10, help="of BlogCatalog")
+    options = parser.parse_args()
+    ihdp = pd.DataFrame(score(pd.read_csv(path)) for path in sorted(DATA.glob("ihdp/ihdp_*.csv")))
+    print(f"IHDP, {len(ihdp)} replications\n{ihdp.mean().round(3).to_string()}\n", flush=True)
+    draws, edges, features = (
+        pd.read_parquet(DATA / "blogcatalog" / f"{name}.parquet")
+        for name in ("draws", "edges", "features")
+    )
+    blogs = pd.DataFrame(
+        score(draws[draws["draw"] == draw].drop(columns="draw").merge(features, on="id"), edges)
+        for draw in range(options.draws)
+    )
+    print(f"BlogCatalog, {len(blogs)} draws\n{blogs.mean().round(3).to_string()}")
+
+
+if __name__ == "__main__":
+    main()

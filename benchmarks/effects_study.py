@@ -1,0 +1,35 @@
+"""Runs the estimators of `effects` on a simulated study, in memory and with default settings."""
+
+import numpy as np
+import pandas as pd
+
+from spillover.simulate.study import SimulatedStudy
+from spillover_graphlib.settings.effects import EffectsSettings
+from spillover_training.effects.analysis import Analysis
+from spillover_training.effects.features import Observations, assemble
+from spillover_training.effects.learners import cross_fit
+from spillover_training.effects.study import Study
+from spillover_training.worker import Worker
+
+SETTINGS = EffectsSettings()
+
+
+def observe(simulated: SimulatedStudy, seed: int = 0) -> Study:
+    posts = simulated.posts
+    seen = Observations(
+        nodes=simulated.authors,
+        graph=simulated.graph(),
+        node=posts["author"].to_numpy(),
+        treated=posts["treated"].to_numpy(),
+        outcome=posts["outcome"].to_numpy(),
+        exposure=posts["exposure"].to_numpy(np.float64),
+        units=pd.DataFrame(index=posts.index),
+    )
+    return assemble(seen, SETTINGS.folds, seed)
+
+
+def analyse(simulated: SimulatedStudy, seed: int = 0, networks=("dgrl",)) -> Analysis:
+    """The headline exactly as the command computes it. DRL plays no part in it."""
+    study = observe(simulated, seed)
+    learned = cross_fit(Worker(), study, SETTINGS, seed, networks)
+    return Analysis.of(study, learned, SETTINGS, seed)
