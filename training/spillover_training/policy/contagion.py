@@ -21,7 +21,7 @@ _ALONE = [forward.TREATED, forward.TREATED_SHARE, forward.LOG_DEGREE]
 _IN_CONTACT = [forward.TREATED, forward.OUTCOME_SHARE, forward.LOG_DEGREE]
 _SINGLE_AGES = 8
 """Later ages share a rate with ever more of their kind."""
-_PRIOR_SD = {"level": 10.0, "treated": 2.5, "age_step": 1.5, "other": 1.0}
+_PRIOR_SD = {"level": 10.0, "treated": 5.0, "share": 5.0, "age_step": 1.5, "other": 0.5}
 """Weak normal priors on log rates, which keep a small outbreak's fit finite."""
 
 
@@ -88,6 +88,7 @@ class Contagion:
         spread = np.full(alone + self._pairs.shape[1], _PRIOR_SD["other"])
         passing = alone + len(_IN_CONTACT) + self.panel.covariates.shape[2]
         spread[[2, 3, alone, passing]] = _PRIOR_SD["treated"]
+        spread[[alone + 1, passing + 1]] = _PRIOR_SD["share"]
         spread[self._levels] = _PRIOR_SD["level"]
         age_steps = np.diff(np.eye(len(spread))[self._levels[1:]], axis=0) / _PRIOR_SD["age_step"]
         return np.diag(spread**-2.0) + age_steps.T @ age_steps

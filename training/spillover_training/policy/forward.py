@@ -14,6 +14,7 @@ STANDING = 6
 """A unit's standing in a step is those six numbers; both outcomes are of the step before."""
 KEPT, CONTAGION, BINARY, CONTINUOUS = range(4)
 KINDS = ("all", "top", "bottom", "shift")
+_LOGS = np.log1p(np.arange(256))
 
 
 class Setting(NamedTuple):
@@ -48,7 +49,7 @@ class Dynamics(NamedTuple):
     """In a contagion, log infectiousness by steps since onset; else residuals to draw from."""
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True)
 def measure_standing(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -58,18 +59,19 @@ def measure_standing(
     outcome: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write each node's standing to `out` [N, STANDING]."""
-    for node in range(len(out)):
-        degree = treated_sum = outcome_sum = np.float32(0)
+    """Write each node's standing to `out` [STANDING, N]."""
+    for node in range(len(treated)):
+        degree, treated_sum, outcome_sum = 0, np.float32(0), np.float32(0)
         for edge in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
             other, is_there = np.uint32(indices[edge]), np.float32(present[edge])
-            degree += is_there
+            degree += present[edge]
             treated_sum += is_there * treated[other]
             outcome_sum += is_there * outcome[other]
-        share = np.float32(1) / max(degree, np.float32(1))
-        out[node, TREATED], out[node, TREATED_SHARE] = treated[node], treated_sum * share
-        out[node, WAS_TREATED], out[node, LOG_DEGREE] = was_treated[node], np.log(1 + degree)
-        out[node, OUTCOME], out[node, OUTCOME_SHARE] = outcome[node], outcome_sum * share
+        share = np.float32(1) / np.float32(max(degree, 1))
+        out[TREATED, node], out[TREATED_SHARE, node] = treated[node], treated_sum * share
+        out[OUTCOME, node], out[OUTCOME_SHARE, node] = outcome[node], outcome_sum * share
+        out[WAS_TREATED, node] = was_treated[node]
+        out[LOG_DEGREE, node] = _LOGS[degree] if degree < len(_LOGS) else np.log1p(degree)
 
 
 @njit(cache=True)
@@ -83,7 +85,7 @@ def run_forward(
     treatment, outcome = setting.treatment.copy(), setting.outcome.copy()
     present = setting.present.copy()
     steps, nodes = treatment.shape
-    standing = np.empty((nodes, STANDING), np.float32)
+    standing = np.empty((STANDING, nodes), np.float32)
     onset = np.zeros(nodes, np.int32)
     has_begun = False
     for step in range(steps):
@@ -94,9 +96,11 @@ def run_forward(
             for node in range(nodes):
                 treatment[step, node] = uniform(keyed(stream, 2 * node)) < chances[node]
         elif has_begun:
-            treatment[step] = treatment[step - 1]
+            for node in range(nodes):
+                treatment[step, node] = treatment[step - 1, node]
         if setting.cut_rule and has_begun:
-            present[step] = present[step - 1] if step else np.ones(present.shape[1], np.bool_)
+            for edge in range(present.shape[1]):
+                present[step, edge] = present[step - 1, edge] if step else True
             if setting.is_redraw[step]:
                 rule = setting.cut_rule
                 cut_edges(setting.indptr, setting.indices, treatment[step], rule, present[step])
@@ -114,8 +118,8 @@ def run_forward(
 def standing_before(
     setting: Setting, treatment: np.ndarray, outcome: np.ndarray, present: np.ndarray, step: int
 ) -> np.ndarray:
-    """The standing on which a redraw can depend: [N, STANDING], and zeros in the first step."""
-    standing = np.zeros((treatment.shape[1], STANDING), np.float32)
+    """The standing on which a redraw can depend: [STANDING, N], and zeros in the first step."""
+    standing = np.zeros((STANDING, treatment.shape[1]), np.float32)
     if step:
         then = present[step - 1], treatment[step - 1], treatment[step - 1], outcome[step - 1]
         measure_standing(setting.indptr, setting.indices, *then, standing)
@@ -139,26 +143,31 @@ def _chances(
         for node in range(len(chances)):
             logit = setting.treatment_logits[step, node] + p
             for column in range(STANDING):
-                logit += setting.treatment_slopes[column] * standing[node, column]
+                logit += setting.treatment_slopes[column] * standing[column, node]
             chances[node] = 1 / (1 + np.exp(-logit))
     elif kind:
-        degrees = np.zeros(len(chances), np.int64)
+        indptr, degrees = setting.indptr, np.empty(len(chances), np.int64)
+        before = np.arange(present.shape[1] + 1)
+        for edge in range(present.shape[1] if step else 0):
+            before[edge + 1] = before[edge] + present[step - 1, edge]
         for node in range(len(chances)):
-            for edge in range(setting.indptr[node], setting.indptr[node + 1]):
-                degrees[node] += step == 0 or present[step - 1, edge]
+            degrees[node] = before[indptr[node + 1]] - before[indptr[node]]
         chances *= eligibility(degrees, budget, kind == 1)
     return chances
 
 
-@njit(inline="always")
-def _predict(dynamics: Dynamics, which: int, standing: np.ndarray, step: int, node: int) -> float:
-    total = dynamics.fixed[which, step, node]
-    for column in range(STANDING):
-        total += dynamics.slopes[which, column] * standing[node, column]
-    return min(total, np.float32(30))
-
-
 @njit(cache=True, fastmath=True)
+def _predict(dynamics: Dynamics, which: int, standing: np.ndarray, step: int) -> np.ndarray:
+    total, slopes = np.copy(dynamics.fixed[which][step]), dynamics.slopes[which]
+    for column in range(STANDING):
+        slope = slopes[column]
+        if slope != 0:
+            for node in range(len(total)):
+                total[node] += slope * standing[column, node]
+    return np.minimum(total, np.float32(30))
+
+
+@njit(cache=True)
 def _spread(
     setting: Setting,
     dynamics: Dynamics,
@@ -169,34 +178,37 @@ def _spread(
     stream: int,
     outcome: np.ndarray,
 ) -> None:
-    passing = np.zeros(len(onset), np.float32)
+    indptr, indices, by_age = setting.indptr, setting.indices, dynamics.table
+    alone, catching = _predict(dynamics, 0, standing, step), _predict(dynamics, 1, standing, step)
+    passing, before, after = _predict(dynamics, 2, standing, step), outcome[step - 1], outcome[step]
     for node in range(len(onset)):
-        if outcome[step - 1, node]:
-            by_age = dynamics.table[step - onset[node] - 1]
-            passing[node] = np.exp(_predict(dynamics, 2, standing, step, node) + by_age)
+        passing[node] = (
+            np.exp(passing[node] + by_age[step - onset[node] - 1]) if before[node] else 0
+        )
+        after[node] = before[node]
     for node in range(len(onset)):
-        if outcome[step - 1, node]:
-            outcome[step, node] = 1
+        if before[node]:
             continue
-        rate = np.exp(_predict(dynamics, 0, standing, step, node))
-        if standing[node, OUTCOME_SHARE]:
-            force = np.float32(0)
-            for edge in range(setting.indptr[node], setting.indptr[node + 1]):
-                force += present[edge] * passing[setting.indices[edge]]
-            rate += force * np.exp(_predict(dynamics, 1, standing, step, node))
-        luck = uniform(keyed(stream, 2 * node + 1))
-        outcome[step, node] = luck < rate and luck < -np.expm1(-rate)
-        onset[node] = step
+        luck, rate = uniform(keyed(stream, 2 * node + 1)), np.float32(0)
+        if standing[OUTCOME_SHARE, node]:
+            for edge in range(indptr[node], indptr[node + 1]):
+                rate += present[edge] * passing[indices[edge]]
+            rate *= np.exp(catching[node])
+        elif alone[node] < -4 and luck > np.exp(-4):
+            continue
+        rate += np.exp(alone[node])
+        if luck < rate and luck < -np.expm1(-rate):
+            after[node], onset[node] = 1, step
 
 
 @njit(cache=True)
 def _move(
     dynamics: Dynamics, standing: np.ndarray, step: int, stream: int, outcome: np.ndarray
 ) -> None:
-    for node in range(len(standing)):
-        mean = 1 / (1 + np.exp(-_predict(dynamics, 0, standing, step, node)))
-        luck = keyed(stream, 2 * node + 1)
+    residuals = dynamics.table
+    for node, logit in enumerate(_predict(dynamics, 0, standing, step)):
+        mean, luck = 1 / (1 + np.exp(-logit)), keyed(stream, 2 * node + 1)
         if dynamics.kind == BINARY:
             outcome[step, node] = uniform(luck) < mean
         else:
-            outcome[step, node] = mean + dynamics.table[below(luck, len(dynamics.table))]
+            outcome[step, node] = mean + residuals[below(luck, len(residuals))]

@@ -63,12 +63,12 @@ def policy(
         headline = next(iter(estimates))
         values, choices = (
             value_rows(analysis, estimates),
-            choice_rows(analysis, estimates[headline]),
+            choice_rows(analysis, headline, estimates[headline]),
         )
         step.facts |= study_facts(analysis, headline)
         step.facts["choices"] = [row | {"label": describe(row)} for row in choices]
         step.replace(POLICY_VALUES, values)
-        step.replace(POLICY_WEIGHTS, weight_rows(analysis))
+        step.replace(POLICY_WEIGHTS, weight_rows(analysis, headline))
         step.replace(POLICY_CHOICES, choices)
         return step.commit(summarise(step.facts, values))
 

@@ -33,10 +33,10 @@ class Panel:
     def standing(self, step: int) -> np.ndarray:
         """[N, STANDING] as observed, for any step but the first."""
         seen = self.setting
-        out = np.empty((self.study.graph.nodes, STANDING), np.float32)
+        out = np.empty((STANDING, self.study.graph.nodes), np.float32)
         now = seen.present[step], seen.treatment[step], seen.treatment[step - 1]
         forward.measure_standing(seen.indptr, seen.indices, *now, seen.outcome[step - 1], out)
-        return out
+        return out.T
 
     def copy(self, policy: Policy, dynamics: Dynamics, seed: int) -> Course:
         if policy.kind == "shift" and not self._has_treatment_model:
@@ -49,7 +49,7 @@ class Panel:
         """A logistic model pooled over the rounds, each with its own intercept."""
         seen, rounds = self.setting, list(self.study.redraws)
         history = seen.treatment, seen.outcome, seen.present
-        standing = np.concatenate([forward.standing_before(seen, *history, s) for s in rounds])
+        standing = np.concatenate([forward.standing_before(seen, *history, s).T for s in rounds])
         which = np.repeat(np.eye(len(rounds), dtype=np.float32), self.study.graph.nodes, axis=0)
         terms = np.hstack([standing, which, np.concatenate(self.covariates[rounds])])
         fitted = regress(terms, seen.treatment[rounds].ravel(), model="auto")

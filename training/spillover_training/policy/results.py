@@ -11,9 +11,9 @@ _EXTRAPOLATED = "The data holds too little like this policy, so the model extrap
 _ONE_ROUND = "Its weights correct only the last round of treatment, so it can be far off."
 
 
-def weight_rows(analysis: Analysis) -> list[Row]:
+def weight_rows(analysis: Analysis, headline: str) -> list[Row]:
     return [
-        _policy(analysis, place)
+        _policy(analysis, place, headline)
         | {
             "units": len(weights.values),
             "effective_units": weights.effective_units,
@@ -32,11 +32,11 @@ def value_rows(analysis: Analysis, estimates: dict[str, list[Estimate]]) -> list
     for rank, (estimator, by_policy) in enumerate(estimates.items()):
         is_short_sighted = analysis.study.steps > 1 and estimator != "g_formula"
         for place, estimate in enumerate(by_policy):
-            cautions = [_EXTRAPOLATED] * (not analysis.weights[place].supported)
-            cautions += [_ONE_ROUND] * is_short_sighted
+            row = _policy(analysis, place, estimator)
+            cautions = [_EXTRAPOLATED] * (not row["supported"]) + [_ONE_ROUND] * is_short_sighted
             errors = {"se": estimate.se, "se_direct": estimate.se_direct}
             rows.append(
-                _policy(analysis, place)
+                row
                 | _value(analysis, estimate, 0.05)
                 | {name: se and se * (high - low) for name, se in errors.items()}
                 | {"estimator": estimator, "headline": rank == 0}
@@ -45,38 +45,41 @@ def value_rows(analysis: Analysis, estimates: dict[str, list[Estimate]]) -> list
     return rows
 
 
-def choice_rows(analysis: Analysis, headline: list[Estimate]) -> list[Row]:
+def choice_rows(analysis: Analysis, estimator: str, headline: list[Estimate]) -> list[Row]:
     """The best policy within the budget, among the supported ones if there are any.
 
     The best of many noisy estimates looks better than it is, so its interval is Bonferroni's.
     """
-    budget, weights = analysis.settings.budget, analysis.weights
+    budget = analysis.settings.budget
     if budget is None:
         return []
+    policies = [_policy(analysis, place, estimator) for place in range(len(headline))]
     affordable = [
         place
-        for place, policy in enumerate(analysis.policies)
-        if policy.kind in ("top", "bottom") or weights[place].treated_share <= budget + 1e-9
+        for place, policy in enumerate(policies)
+        if policy["budget"] or policy["treated_share"] <= budget + 1e-9
     ]
-    candidates = [place for place in affordable if weights[place].supported] or affordable
+    candidates = [place for place in affordable if policies[place]["supported"]] or affordable
     rows = []
     for goal, pick in (("low", min), ("high", max)):
         if analysis.settings.goal in (None, goal):
             best = pick(candidates, key=lambda place: headline[place].value)
             value = _value(analysis, headline[best], 0.05 / len(candidates))
             choice = {"goal": goal, "candidates": len(candidates)}
-            rows.append(_policy(analysis, best) | value | choice)
+            rows.append(policies[best] | value | choice)
     return rows
 
 
-def _policy(analysis: Analysis, place: int) -> Row:
+def _policy(analysis: Analysis, place: int, estimator: str) -> Row:
+    """The g-formula learns step by step; the others need whole histories like the policy's."""
+    rounds = 1 if estimator == "g_formula" else len(analysis.study.redraws)
     policy, weights = analysis.policies[place], analysis.weights[place]
     return {
         "policy": policy.kind,
         "p": float(policy.p),
         "budget": policy.budget if policy.kind in ("top", "bottom") else None,
         "treated_share": weights.treated_share,
-        "supported": weights.supported,
+        "supported": weights.supports(rounds),
     }
 
 

@@ -31,11 +31,14 @@ class Weights:
     def effective_units(self) -> float:
         return float(self.values.sum() ** 2 / max(self.values @ self.values, 1e-300))
 
-    @property
-    def supported(self) -> bool:
-        """A low mean says that the policy assigns treatments that were never seen."""
+    def supports(self, rounds: int = 1) -> bool:
+        """Whether enough units resemble the policy, if they must in several rounds like this one.
+
+        A low mean says that the policy assigns treatments that were never seen.
+        """
+        left = len(self.values) * (self.effective_units / len(self.values)) ** rounds
         is_covered = 1 / MEAN_WEIGHT_FACTOR <= self.values.mean() <= MEAN_WEIGHT_FACTOR
-        return bool(is_covered and self.effective_units >= FEWEST_EFFECTIVE_UNITS)
+        return bool(is_covered and left >= FEWEST_EFFECTIVE_UNITS)
 
 
 class Assignment:
