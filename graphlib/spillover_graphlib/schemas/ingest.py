@@ -5,7 +5,7 @@ import pyarrow as pa
 from spillover_graphlib.schemas.table import BOOL, DOUBLE, LONG, STRING, TIME, Table, column
 
 _TWEET = (
-    column("tweet_id", STRING, "The tweet's id."),
+    column("tweet_id", STRING, "The tweet's id; one derived from its content starts with `~`."),
     column("user_id", STRING, "Who posted it; `@handle` where no record gives the account's id."),
     column("created_at", TIME, "When it was posted."),
     column("kind", STRING, "`original`, `retweet`, `quote` or `reply`."),
@@ -33,9 +33,70 @@ _PROFILE = (
     column("profile_at", TIME, "When the profile looked like this; null if unknown."),
 )
 
+_FILE = (
+    column("path", STRING, "The file that it came from."),
+    column("checksum", STRING, "That file's checksum."),
+)
+
+DUMP_FILES = Table(
+    "dump_files",
+    "ingest",
+    "input file",
+    (
+        column("path", STRING, "Where the file was when it was read."),
+        column("checksum", STRING, "XXH3-128 of its bytes."),
+        column("size", LONG, "Its size in bytes."),
+        column("modified_ns", LONG, "When it was last changed, in nanoseconds since 1970."),
+        column("format", STRING, "Its formats, joined by `+`; null if it is no dump."),
+        column("records", LONG, "JSON values or rows: `read` + `notices` + `rejected`."),
+        column("read", LONG, "Records that gave tweets or profiles. A page is one record."),
+        column("notices", LONG, "Delete, limit and other notices."),
+        column("rejected", LONG, "Records in `rejects`."),
+        column("blank_lines", LONG, "Keep-alives and empty rows, which are not records."),
+        column("tweets", LONG, "Top-level tweets, counting duplicates."),
+        column("derived_ids", LONG, "Tweets whose id was rounded or absent, and so is derived."),
+        column("by_handle", LONG, "Tweets that name an author by handle alone."),
+        column("cut", BOOL, "Whether it ends early or is damaged."),
+        column("skipped", STRING, "Why it, or some of an archive's members, went unread."),
+        column("options", STRING, "A digest of the settings that it was read with."),
+    ),
+)
+REJECTS = Table(
+    "rejects",
+    "ingest",
+    "unreadable record",
+    (
+        column("member", STRING, "Its file within a zip or tar archive."),
+        column("record", LONG, "The line on which it starts; in Parquet, its row."),
+        column("reason", STRING, "What is wrong with it."),
+        column("raw", STRING, "Its first 64 KB."),
+        *_FILE,
+    ),
+)
+SIGHTINGS = Table(
+    "sightings",
+    "ingest",
+    "tweet and file: each copy as the file gave it. A retweet that embeds its original has no text",
+    (
+        *_TWEET,
+        column("mention_ids", pa.list_(STRING), "The id of each of `mentions`, where given."),
+        column("truncated", BOOL, "Whether the text is cut short."),
+        *_FILE,
+    ),
+)
+TOMBSTONES = Table(
+    "tombstones",
+    "ingest",
+    "deleted tweet or forgotten account",
+    (
+        column("tweet_id", STRING, "A tweet that a notice says was deleted."),
+        column("account", STRING, "SHA-256 of a forgotten id, or of a lower-case `@handle`."),
+        *_FILE,
+    ),
+)
 TWEETS = Table("tweets", "ingest", "tweet", _TWEET)
 USERS = Table("users", "ingest", "account, as last seen", _PROFILE)
-PROFILES = Table("profiles", "ingest", "account, time and file", _PROFILE)
+PROFILES = Table("profiles", "ingest", "account, time and file", _PROFILE + _FILE)
 ACCOUNTS = Table(
     "accounts",
     "ingest",
@@ -47,4 +108,4 @@ ACCOUNTS = Table(
     ),
 )
 
-TABLES = (PROFILES, TWEETS, USERS, ACCOUNTS)
+TABLES = (DUMP_FILES, REJECTS, SIGHTINGS, PROFILES, TOMBSTONES, TWEETS, USERS, ACCOUNTS)

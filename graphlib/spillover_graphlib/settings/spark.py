@@ -12,6 +12,6 @@ class SparkSettings(Section):
     """Tasks that run at once. Unset, one for each core."""
     memory_gb: float | None = Field(default=None, ge=0.5)
     """The JVM's heap. Unset, 2 GB for each core, but at most a third of the machine's memory."""
-    conf: dict[str, str | bool] = {}
+    conf: dict[str, str | bool] = Field(default={})
     """Further Spark properties, which win over Spillover's own. Commit rows keep a copy, so give
     credentials through the environment."""

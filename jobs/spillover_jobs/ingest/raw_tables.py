@@ -1,0 +1,63 @@
+"""Committing what the decoding tasks wrote, or removing it."""
+
+import json
+import time
+from collections.abc import Sequence
+
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+from deltalake import DeltaTable
+from deltalake.transaction import AddAction
+from pyarrow import fs
+
+from spillover_graphlib import storage
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.ingest import REJECTS
+from spillover_graphlib.schemas.table import Table
+from spillover_graphlib.step import Step
+from spillover_jobs.ingest.decode import DECODED, DataFile
+
+
+def publish(step: Step, written: list[DataFile], replaced: Sequence[str]) -> None:
+    """Add the tasks' files to their tables, in the place of the rows of the `replaced` dumps."""
+    paths = ", ".join("'" + path.replace("'", "''") + "'" for path in replaced)
+    now = time.time_ns() // 1_000_000
+    for table in DECODED:
+        delta = DeltaTable(step.prepare(table))
+        if replaced:
+            delta.delete(f"path IN ({paths})")
+        actions = [
+            AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
+            for file in written
+            if file.table == table.name
+        ]
+        if actions:
+            delta.create_write_transaction(actions, "append", delta.schema())
+
+
+def discard(step: Step) -> None:
+    """Delete the files of a decoding that failed, which no log names."""
+    for table in DECODED:
+        system, folder = storage.filesystem(step.lake.path(table.name))
+        for entry in system.get_file_info(fs.FileSelector(folder, allow_not_found=True)):
+            if entry.base_name.startswith(f"part-{step.id}-"):
+                system.delete_file(entry.path)
+
+
+def current(step: Step, *wanted: Table) -> Snapshot:
+    """Tables with all that this step has written to them so far."""
+    versions = {}
+    for table in wanted:
+        step.prepare(table)
+        if (delta := step.lake.delta(table)) is not None:
+            versions[table.name] = delta.version()
+    return Snapshot(step.lake, versions)
+
+
+def first_reject(step: Step, written: list[DataFile], path: str) -> str:
+    """For a message: the line and reason of a dump's first reject among unpublished files."""
+    system, folder = storage.filesystem(step.lake.path(REJECTS.name))
+    files = [f"{folder}/{file.name}" for file in written if file.table == REJECTS.name]
+    rejects = ds.dataset(files, REJECTS.schema, "parquet", system)
+    found = rejects.head(1, ["record", "reason"], pc.field("path") == path).to_pylist()
+    return "".join(f"; on line {reject['record']}, {reject['reason']}" for reject in found)

@@ -1,0 +1,101 @@
+"""An ingest's figures, and the few lines that tell them."""
+
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow.compute as pc
+
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.ingest import ACCOUNTS, TOMBSTONES, TWEETS, USERS
+
+_SUMMED = ("records", "read", "notices", "rejected", "derived_ids", "cut")
+_SKIPS_SHOWN = 5
+
+
+def file_totals(rows: Collection[dict[str, Any]]) -> dict[str, Any]:
+    """Sums over rows of `dump_files`."""
+    dumps = [row for row in rows if row["format"]]
+    return {
+        "files": len(dumps),
+        "skipped_files": len(rows) - len(dumps),
+        "formats": sorted({name for row in dumps for name in row["format"].split("+")}),
+        "top_level_sightings": sum(row["tweets"] for row in dumps),
+    } | {name: sum(row[name] for row in dumps) for name in _SUMMED}
+
+
+def table_totals(tables: Snapshot) -> dict[str, Any]:
+    """The size of the derived tables, from a stream of their narrowest columns."""
+    totals = dict.fromkeys(("tweets", "embedded", "retweets", "unscored"), 0)
+    ends = []
+    for batch in tables.dataset(TWEETS).to_batches(
+        columns=["embedded", "kind", "sentiment", "created_at"]
+    ):
+        totals["embedded"] += batch["embedded"].true_count
+        totals["tweets"] += batch["embedded"].false_count
+        totals["retweets"] += pc.equal(batch["kind"], "retweet").true_count
+        totals["unscored"] += batch["sentiment"].null_count
+        ends += filter(None, pc.min_max(batch["created_at"]).as_py().values())
+    return totals | {
+        "users": tables.dataset(USERS).count_rows(),
+        "delete_notices": tables.dataset(TOMBSTONES).count_rows(
+            filter=pc.field("tweet_id").is_valid()
+        ),
+        "described_accounts": len(pc.unique(tables.read(ACCOUNTS, ["user_id"])["user_id"])),
+        "first_at": min(ends).isoformat() if ends else None,
+        "last_at": max(ends).isoformat() if ends else None,
+    }
+
+
+def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
+    """`rows` are those of `dump_files` for the files at this command's locations."""
+    new = facts["new"]
+    if new["files"]:
+        lines = [
+            f"Read {_some(new['records'], 'record')} from {_some(new['files'], 'file')} "
+            f"({', '.join(new['formats'])}): {new['read']:,} read, "
+            f"{_some(new['notices'], 'notice')}, {new['rejected']:,} rejected."
+        ]
+    else:
+        lines = ["No new or changed dumps."]
+    span = (
+        f", from {facts['first_at'][:10]} to {facts['last_at'][:10]}" if facts["first_at"] else ""
+    )
+    lines.append(
+        f"Lake: {_some(facts['tweets'], 'tweet')} ({_some(facts['retweets'], 'retweet')}) after "
+        f"collapsing {_some(facts['duplicates'], 'duplicate')}, {facts['embedded']:,} more seen "
+        f"only inside others, and {_some(facts['users'], 'account')}{span}."
+    )
+    if total := facts["tweets"] + facts["embedded"]:
+        lines.append(
+            f"Sentiment: {facts['scorer']}; {_some(facts['unscored'], 'tweet')} "
+            f"({facts['unscored'] / total:.1%}) went unscored."
+        )
+    if facts["described_accounts"]:
+        lines.append(f"Attributes: {_some(facts['described_accounts'], 'account')}.")
+    if new["rejected"]:
+        lines.append(
+            "The table `rejects` has each rejected record, with its file, line and reason."
+        )
+    if cut := [row["path"] for row in rows if row["cut"]]:
+        lines.append(
+            f"Cut short or damaged: {_some(len(cut), 'file')}, such as {cut[0]}. "
+            "Everything before the cut is kept."
+        )
+    if new["derived_ids"]:
+        lines.append(
+            f"{_some(new['derived_ids'], 'tweet')} had no id, or one that a spreadsheet had "
+            "rounded, and got one derived from the author, time and text."
+        )
+    skipped = [row for row in rows if row["skipped"]]
+    skipped.sort(key=lambda row: "unknown header" not in row["skipped"])
+    lines += [
+        f"Skipped {'within ' if row['format'] else ''}{row['path']}: {row['skipped']}."
+        for row in skipped[:_SKIPS_SHOWN]
+    ]
+    if len(skipped) > _SKIPS_SHOWN:
+        lines.append(f"Skipped {len(skipped) - _SKIPS_SHOWN:,} more; `dump_files` lists them.")
+    return "\n".join(lines)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

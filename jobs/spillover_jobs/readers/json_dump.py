@@ -1,0 +1,206 @@
+"""A dump of JSON records, each known by its own fields."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from spillover_jobs.readers import archive, gnip, snscrape, v1, v2
+from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.records import (
+    LARGEST_RECORD,
+    Damaged,
+    Items,
+    JsonFormat,
+    NotADump,
+    Tweet,
+)
+from spillover_jobs.readers.streams import Chunks, whole_lines
+from spillover_jobs.readers.values import own_sentiment
+
+FORMATS = (*v1.FORMATS, *v2.FORMATS, *gnip.FORMATS, *snscrape.FORMATS, archive.ACCOUNT)
+
+_PATIENCE = 1_000
+"""So many unknown records at the start of a file show that it is no dump."""
+_SCRIPT = re.compile(rb"\s*(?:window\.YTD\.(\w+)\.part\d+|Grailbird\.data\.\w+)\s*=")
+_OBJECT_ON_A_LINE = re.compile(rb'^\{ ?"[^\n]*\}[ \t\r]*$', re.MULTILINE)
+_TWEET_FIELD = re.compile(rb'"(?:created_at|id_str|author_id|postedTime|full_text)"')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FAULTS = (ValueError, OverflowError, RecursionError)
+
+
+class _Unknown(ValueError):
+    """A record that shows no sign of being a tweet."""
+
+
+def is_json(head: bytes) -> bool:
+    starts_so = re.match(rb'[\s\[]*\{\s*["}]|\s*\[\s*\]\s*$', head) or _SCRIPT.match(head)
+    return bool(starts_so) or is_json_lines(head)
+
+
+def is_json_lines(head: bytes) -> bool:
+    """Whether records keep to a line each. The first may be a log message, or the end of one."""
+    if re.match(rb"[\s]*\[[\s\[]*\{", head) or _SCRIPT.match(head):
+        return False
+    found = _OBJECT_ON_A_LINE.search(head)
+    if found is None or found.end() == len(head):  # Perhaps objects run together, without end.
+        return found is not None and len(head) < 1 << 18
+    return head.lstrip()[:1] == b"{" or _TWEET_FIELD.search(found[0]) is not None
+
+
+class JsonDump:
+    """Reads one file. Each record is tried as the last one's format, which is nearly always right."""
+
+    def __init__(self, findings: Findings, sentiment_field: str | None = None) -> None:
+        self._findings = findings
+        self._formats: Sequence[JsonFormat] = FORMATS
+        self._format = FORMATS[0]
+        self._own_score = sentiment_field and _field_decoder(sentiment_field)
+        self._doubtful: list[tuple[int, str, bytes]] | None = []
+        """Rejects that are held back until the file shows itself to be a dump."""
+
+    def read(self, head: bytes, chunks: Chunks, sibling: Callable[[str], bytes | None]) -> None:
+        if script := _SCRIPT.match(head):
+            if script[1] in (b"tweet", b"tweets", b"community_tweet"):
+                self._formats = archive.tweet_formats(sibling)
+                self._format = self._formats[0]
+            elif script[1] not in (None, b"account"):
+                raise NotADump("a part of a personal archive without tweets")
+            chunks = (chunk if at else chunk[script.end() :] for at, chunk in enumerate(chunks))
+        self._read(self._lines(chunks, 1) if is_json_lines(head) else _objects(chunks, 1))
+        if self._doubtful is not None:
+            raise NotADump("JSON of no known tweet format" if self._doubtful else "empty")
+
+    def read_lines(self, chunks: Chunks, first_line: int) -> None:
+        """A later piece of a file that is known to be a dump."""
+        self._doubtful = None
+        self._read(self._lines(chunks, first_line))
+
+    def _lines(self, chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
+        for block in whole_lines(chunks):
+            lines = block.removesuffix(b"\n").split(b"\n")
+            yield from enumerate(lines, line)
+            line += len(lines)
+
+    def _read(self, records: Iterator[tuple[int, bytes]]) -> None:
+        add, line = self._findings.add, 0
+        try:
+            for line, raw in records:
+                try:
+                    items = self._items(self._format, raw)
+                except _FAULTS:
+                    self._read_slowly(line, raw)
+                    continue
+                if self._doubtful is not None:
+                    self._read_slowly(line, raw)
+                else:
+                    add(items)
+        except Damaged as damage:
+            self._settle("json")
+            self._findings.tally.cut += 1
+            self._findings.reject(line + 1, damage.args[0], b"".join(damage.args[1:]))
+
+    def _items(self, known: JsonFormat, raw: bytes) -> Items:
+        if len(raw) > LARGEST_RECORD:
+            raise ValueError(f"it is larger than {LARGEST_RECORD >> 20} MB")
+        items: Items = []
+        known.read(known.decoder.decode(raw), items)
+        if self._own_score:
+            score = own_sentiment(self._own_score.decode(raw).value)
+            for item in items:
+                if isinstance(item, Tweet) and not item.embedded:
+                    item.sentiment = score
+        return items
+
+    def _read_slowly(self, line: int, raw: bytes, whole: bool = True) -> None:
+        if not raw.strip():
+            self._findings.tally.blank_lines += 1
+            return
+        try:
+            items = self._identify_and_read(raw)
+        except _FAULTS as error:
+            if whole and getattr(error, "msg", "") == "Extra data":  # Several on one line.
+                for _, part in _objects(iter([raw]), line):
+                    self._read_slowly(line, part, whole=False)
+            else:
+                self._refuse(line, error, raw)
+        else:
+            self._settle(self._format.name)
+            self._findings.add(items)
+
+    def _identify_and_read(self, raw: bytes) -> Items:
+        if len(raw) > LARGEST_RECORD:
+            return self._items(self._format, raw)
+        try:
+            record = msgspec.json.decode(raw)
+        except ValueError:
+            raw = _mended(raw)
+            record = msgspec.json.decode(raw)
+        fitting = (
+            known for known in self._formats if isinstance(record, dict) and known.matches(record)
+        )
+        if (known := next(fitting, None)) is None:
+            raise _Unknown("it is no tweet, profile or notice of a known format")
+        self._format = known
+        self._settle(known.name)
+        try:
+            return self._items(known, raw)
+        except msgspec.ValidationError:
+            return self._items(known, _mended(raw))
+
+    def _refuse(self, line: int, error: Exception, raw: bytes) -> None:
+        reason = str(error)
+        if isinstance(error, RecursionError):
+            reason = "it is nested too deeply"
+        elif isinstance(error, json.JSONDecodeError):
+            reason = f"it is cut short or not JSON ({error.msg.removesuffix(' at')} at {error.pos})"
+        if (
+            self._doubtful is not None
+            and not isinstance(error, _Unknown)
+            and _TWEET_FIELD.search(raw)
+        ):
+            self._settle("json")
+        if self._doubtful is None:
+            self._findings.reject(line, reason, raw)
+        elif len(self._doubtful) < _PATIENCE:
+            self._doubtful.append((line, reason, raw[: 1 << 16]))
+        else:
+            raise NotADump("JSON of no known tweet format")
+
+    def _settle(self, name: str) -> None:
+        """The file is a dump, so what was unreadable before is a reject."""
+        self._findings.tally.formats.add(name)
+        for reject in self._doubtful or ():
+            self._findings.reject(*reject)
+        self._doubtful = None
+
+
+def _objects(chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
+    from spillover_jobs.readers.brackets import objects  # Numba is slow to import.
+
+    return objects(chunks, line)
+
+
+@cache
+def _field_decoder(name: str) -> msgspec.json.Decoder:
+    shape = msgspec.defstruct("Field", [("value", Any, None)], rename={"value": name})
+    return msgspec.json.Decoder(shape)
+
+
+def _mended(raw: bytes) -> bytes:
+    """Strict JSON with plain values, from what Python, MongoDB and R wrote."""
+    text = raw.decode("utf-8-sig", errors="replace")
+    record = json.loads(text, object_hook=_plain, parse_constant=lambda _: None, strict=False)
+    return _SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)).encode()
+
+
+def _plain(value: dict[str, Any]) -> Any:
+    match value:
+        case {"$numberLong": str(digits)} | {"$numberInt": str(digits)}:
+            return int(digits)
+        case {"$date": time}:
+            return time
+    return value or None

@@ -1,0 +1,75 @@
+"""What every reader produces. Fields are in the order of their tables' columns."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+
+LARGEST_RECORD = 16 << 20
+"""In bytes. A page of 500 tweets has about 3 MB."""
+
+
+class Tweet(msgspec.Struct, gc=False):
+    tweet_id: str
+    user_id: str
+    created_at: int
+    """Microseconds since 1970, as are all times here."""
+    kind: str
+    text: str | None
+    lang: str | None
+    source: str | None
+    hashtags: list[str] | None
+    mentions: list[str] | None
+    retweeted_tweet_id: str | None = None
+    retweeted_user_id: str | None = None
+    sentiment: float | None = None
+    embedded: bool = False
+    mention_ids: list[str | None] | None = None
+    truncated: bool = False
+
+
+class Profile(msgspec.Struct, gc=False, frozen=True):
+    user_id: str
+    screen_name: str | None = None
+    location: str | None = None
+    followers: int | None = None
+    friends: int | None = None
+    listed: int | None = None
+    statuses: int | None = None
+    verified: bool | None = None
+    account_created_at: int | None = None
+    profile_at: int | None = None
+
+
+class Deletion(msgspec.Struct, gc=False):
+    tweet_id: str
+    account: None = None
+
+
+class Reject(msgspec.Struct, gc=False):
+    member: str | None
+    record: int
+    reason: str
+    raw: str
+
+
+Items: TypeAlias = list[Tweet | Profile | Deletion]
+"""What one record holds. Without tweets and profiles, the record is a notice."""
+
+
+class JsonFormat(NamedTuple):
+    """One shape of JSON record. Its decoder must refuse the shapes of other formats."""
+
+    name: str
+    matches: Callable[[dict[str, Any]], bool]
+    decoder: msgspec.json.Decoder
+    read: Callable[[Any, Items], object]
+    """Adds a decoded record's items to the list, or raises ValueError."""
+
+
+class NotADump(Exception):
+    """The file holds no tweets in a known format. The message says what it is instead."""
+
+
+class Damaged(Exception):
+    """A file's bytes stop early or cannot be unpacked; those before were sound."""

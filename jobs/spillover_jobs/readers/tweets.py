@@ -1,0 +1,114 @@
+"""The rules for a tweet's text, hashtags and retweets that all formats share."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+import regex
+
+from spillover_jobs.readers.records import Tweet
+
+LONGEST_TEXT = 50_000
+"""In characters: twice the longest post that the platform allows."""
+
+TAG_LETTERS = r"\p{L}\p{M}\p{Nd}_\u200c\u200d\u30fb\u00b7"
+MENTION = re.compile(r"(?<![A-Za-z0-9_])[@＠]([A-Za-z0-9_]+)")
+
+_HASHTAG = regex.compile(
+    rf"[#＃](?<![\p{{L}}\p{{Nd}}_&/].)(?![\ufe0f\u20e3])([{TAG_LETTERS}]++)(?!…)"
+)
+_RETWEET = re.compile(r"RT @([A-Za-z0-9_]+): ?")
+_CUT_SHORT = re.compile(r"…(?: https?://\S+)?$")
+
+
+def new_tweet(
+    tweet_id: str,
+    user_id: str,
+    created_at: int,
+    text: str,
+    lang: str | None,
+    source: str | None,
+    tags: Iterable[str] | None,
+    mentions: dict[str, str | None] | None,
+    *,
+    quotes: object,
+    replies: object,
+    truncated: bool | None = None,
+) -> Tweet:
+    """A tweet from a format's raw values. Tags, mentions (lower-case handle to id) and truncation
+    are read from the text where the format does not give them."""
+    if len(text) > LONGEST_TEXT:
+        raise ValueError(f"its text is longer than {LONGEST_TEXT:,} characters")
+    if "&" in text:
+        text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    if tags is None:
+        tags = [tag for tag in _HASHTAG.findall(text) if not tag.isdigit()]
+    if mentions is None:
+        mentions = dict.fromkeys(map(str.lower, MENTION.findall(text))) if "@" in text else {}
+    if truncated is None:
+        truncated = "…" in text and _CUT_SHORT.search(text) is not None
+    return Tweet(
+        tweet_id,
+        user_id,
+        created_at,
+        "quote" if quotes else "reply" if replies else "original",
+        text,
+        lang.lower() if lang else None,
+        _client(source) if source else None,
+        list(dict.fromkeys(filter(None, map(fold, tags)))) if tags else [],
+        list(mentions),
+        mention_ids=list(mentions.values()),
+        truncated=truncated,
+    )
+
+
+def bare_retweet(
+    tweet_id: str, user_id: str, created_at: int, source: str | None, original: Tweet
+) -> Tweet:
+    """A retweet whose words are those of an original that the same record holds."""
+    return Tweet(
+        tweet_id,
+        user_id,
+        created_at,
+        "retweet",
+        original.text if original.kind == "retweet" else None,
+        original.lang,
+        _client(source) if source else None,
+        original.hashtags if original.kind == "retweet" else None,
+        original.mentions if original.kind == "retweet" else None,
+        original.retweeted_tweet_id or original.tweet_id,
+        original.retweeted_user_id or original.user_id,
+        mention_ids=original.mention_ids if original.kind == "retweet" else None,
+    )
+
+
+def reads_as_retweet(tweet: Tweet) -> bool:
+    """For formats without a retweet field only: elsewhere `RT @name:` may be pasted."""
+    return _RETWEET.match(tweet.text or "") is not None
+
+
+def mark_retweet(tweet: Tweet, original_id: str | None, author_id: str | None) -> None:
+    """Make a retweet of a tweet whose original is not at hand, from its `RT @name:` text."""
+    tweet.kind, tweet.retweeted_tweet_id = "retweet", original_id
+    if prefix := _RETWEET.match(tweet.text or ""):
+        handle, tweet.text = prefix[1].lower(), prefix.string[prefix.end() :]
+        ids = dict(zip(tweet.mentions or (), tweet.mention_ids or (), strict=True))
+        author_id = author_id or ids.get(handle) or f"@{handle}"
+        if f"@{handle}" not in tweet.text.lower():
+            ids.pop(handle, None)
+        tweet.mentions, tweet.mention_ids = list(ids), list(ids.values())
+    tweet.retweeted_user_id = author_id
+
+
+@lru_cache(maxsize=65_536)
+def fold(hashtag: str) -> str:
+    folded = unicodedata.normalize("NFD", hashtag.lstrip("#＃")).casefold()
+    return unicodedata.normalize("NFC", folded)
+
+
+@lru_cache(maxsize=4_096)
+def _client(source: str) -> str:
+    """The name within `<a href="...">Twitter Web App</a>`."""
+    name = source.partition(">")[2].partition("<")[0] if source.startswith("<a") else source
+    return name.replace("&amp;", "&")
