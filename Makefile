@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv pip
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.venv/tools/bin:$(PATH)
 
-.PHONY: setup demo test lint docs pins bench-sampler
+.PHONY: setup demo test test-clusters lint docs pins bench-sampler
 
 setup: .venv/ready
 
@@ -26,6 +26,9 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest $(ARGS)
+
+test-clusters: setup .venv/tools/bin/weed
+	$(BIN)/python -m pytest -m cluster $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -31,13 +31,13 @@ def run(
 ) -> Result:
     """Ingest, build, answer each question that the data can answer, and write the report."""
     from spillover_graphlib.lock import locked
-    from spillover_jobs.session import one_spark_session
+    from spillover_jobs.session import spark_session
 
     chosen = _settings(config, settings, {"training.workers": workers})
     shared: dict[str, Any] = {"lake": lake, "settings": chosen.model_dump(exclude_unset=True)}
     results = {}
     with locked(Lake(lake), chosen.lake):
-        with one_spark_session():
+        with spark_session(chosen):
             results["ingest"] = ingest(dumps, accounts=accounts, **shared)
             results["build"] = build(**shared)
         for question in (effects, recommend, policy):
@@ -185,7 +185,8 @@ def status(lake: Location, *, config: Location | None = None, settings: Override
     """Say what the lake holds and what is stale."""
     from spillover.overview import overview
 
-    return overview(Lake(lake), _settings(config, settings))
+    _settings(config, settings)
+    return overview(Lake(lake))
 
 
 def maintain(

@@ -31,8 +31,9 @@ class Lease:
         self._tag: str | None = None
         self._writing, self._stop = threading.Lock(), threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
+        client: Any = storage.s3_options()
         try:
-            self._store = S3Store.from_url(uri, config=storage.s3_options())  # type: ignore[call-overload]
+            self._store = S3Store.from_url(uri, client_options=client)
             self._acquire()
         except (BaseError, FileNotFoundError) as error:
             raise InputError(

@@ -96,12 +96,12 @@ class Step:
         return self.lake.path(table.name)
 
     def replace(self, table: Table, rows: Rows) -> None:
-        """Replace a table's rows; in a result table, only those of this run's name."""
-        if "run_name" not in table.partition_by:
+        """Replace a table's rows; a named run replaces only those of its name."""
+        if self.name is None or "run_name" not in table.partition_by:
             write_deltalake(self._prepared_delta(table), _stream(table, rows), mode="overwrite")
             return
         stream = _stream(table, rows, {"run_name": self.name, "run_id": self.id})
-        quoted = str(self.name).replace("'", "''")
+        quoted = self.name.replace("'", "''")
         where = f"run_name = '{quoted}'"
         write_deltalake(self._prepared_delta(table), stream, mode="overwrite", predicate=where)
 
@@ -147,7 +147,7 @@ class Step:
             finished_at=now,
             inputs=self._inputs,
             outputs=outputs,
-            settings=self.settings.model_dump(mode="json"),
+            settings=self.settings.without_secrets(),
             seed=self.settings.seed,
             code_version=version("spillover"),
             format_version=FORMAT_VERSION,

@@ -1,6 +1,7 @@
 """Local paths and object-store URIs behind one interface. Credentials come from the environment."""
 
 import os
+import re
 from pathlib import Path
 
 from pyarrow import fs
@@ -11,6 +12,9 @@ from spillover_graphlib.errors import InputError
 def absolute(location: str | os.PathLike[str]) -> str:
     """A URI without its closing slash, or an absolute local path."""
     text = os.fspath(location).removeprefix("file://")
+    if re.match(r"\w+://[^/]*:.*@", text):
+        raise InputError("Keep credentials out of URIs, which are saved; use the AWS_* variables.")
+    text = re.sub(r"^s3a://", "s3://", text)
     return text.rstrip("/") if is_remote(text) else str(Path(text).expanduser().resolve())
 
 
@@ -24,7 +28,7 @@ def filesystem(location: str | os.PathLike[str]) -> tuple[fs.FileSystem, str]:
     if not is_remote(uri):
         return fs.LocalFileSystem(), uri
     scheme, _, path = uri.partition("://")
-    if scheme not in ("s3", "s3a"):
+    if scheme != "s3":
         raise InputError(f"Cannot open {scheme}:// locations; use a local path or s3://.")
     endpoint = os.environ.get("AWS_ENDPOINT_URL")
     return fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION")), path

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,11 @@ from spillover_graphlib.settings.section import Section
 from spillover_graphlib.settings.spark import SparkSettings
 from spillover_graphlib.settings.training import TrainingSettings
 
+_SECRET = re.compile(r"secret|passw|token|credential|[._]key", re.IGNORECASE)
+
 
 class Settings(Section):
-    """Everything that can be set. Each commit row keeps a copy, so no secret belongs here."""
+    """Everything that can be set."""
 
     seed: NonNegativeInt = 0
     """Seeds every random choice."""
@@ -39,6 +42,13 @@ class Settings(Section):
     recommend: RecommendSettings = RecommendSettings()
     bounds: BoundsSettings = BoundsSettings()
     policy: PolicySettings = PolicySettings()
+
+    def without_secrets(self) -> dict[str, Any]:
+        """As JSON values, with Spark properties that may be credentials masked."""
+        values = self.model_dump(mode="json")
+        conf = values["spark"]["conf"]
+        conf |= {key: "(hidden)" for key, value in conf.items() if _SECRET.search(f"{key} {value}")}
+        return values
 
     def updated(self, overrides: Mapping[str, Any]) -> "Settings":
         """A copy with overrides, given nested or by dotted key: `{"training.workers": 2}`."""
