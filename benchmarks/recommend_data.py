@@ -4,10 +4,27 @@ import hashlib
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
+
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.settings import Settings
+
+
+def built_lake(folder: Path, dumps: Path) -> Lake:
+    """Ingest and build with default settings."""
+    from spillover_jobs.build.job import build
+    from spillover_jobs.ingest.job import ingest
+    from spillover_jobs.session import spark_session
+
+    lake, settings = Lake(folder), Settings()
+    with spark_session(settings):
+        ingest(lake, settings, dumps=[str(dumps)])
+        build(lake, settings)
+    return lake
 
 
 def movielens() -> pd.DataFrame:

@@ -173,6 +173,11 @@ def _explain(error: Exception) -> str:
     text = _describe(error)
     if "OutOfMemoryError" in text:
         return "Spark ran out of memory. Give it more with --set spark.memory_gb=N."
+    if "S3AFileSystem not found" in text:
+        return (
+            "Embedded Spark has no S3 connector. Use a local lake, or put hadoop-aws 3.4.2 and "
+            "the AWS SDK bundle in spark.conf as spark.jars."
+        )
     if "No space left on device" in text:
         return "A disk is full. Free some space in the lake's folder, or in TMPDIR."
     lines = [line for line in text.splitlines() if line.strip() and not line[0].isspace()]

@@ -72,7 +72,7 @@ def _run_chapters(
     if last.declined:
         notices.insert(0, f"This is an earlier run; the last was declined. {last.declined}")
     # The newest result tables hold this run's rows too, less any account forgotten since.
-    versions = answered.inputs | {table: latest.versions[table] for table in answered.outputs}
+    versions = {table: latest.versions[table] for table in answered.outputs}
     snapshot = Snapshot(latest.lake, versions, answered.name)
     for module, label in sections.items():
         if part := import_module(f"spillover.report.sections.{module}").part(snapshot, answered):

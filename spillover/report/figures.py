@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
-from matplotlib import cycler, ticker
+from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from spillover.report.text import xml_safe
@@ -22,7 +22,7 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "spillover",
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
     "font.size": 9.5,
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#b4bcc5",

@@ -3,7 +3,7 @@
 import csv
 import re
 from datetime import datetime
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -46,11 +46,10 @@ def _cell(value: Any, decimals: int) -> str:
         return f"{value:%Y-%m-%d %H:%M}"
     if isinstance(value, Integral):
         return f"{value:,}".replace("-", "−")
-    if isinstance(value, Real):
-        vanishes = value != 0 and abs(value) < 10.0**-decimals
-        return (f"{value:.2g}" if vanishes else f"{value:z,.{decimals}f}").replace(
-            "-", "−", value < 0
-        )
+    if isinstance(value, float | np.floating):
+        vanishes = 0 < abs(value) < 10.0**-decimals
+        digits = f"{value:.2g}" if vanishes else f"{value:z,.{decimals}f}"
+        return re.sub("^-", "−", digits)
     return str(value)
 
 

@@ -59,7 +59,7 @@ def simulate_study(
         hidden: Γ. An unseen trait that raises the outcome multiplies the odds of treatment by Γ,
             and its absence divides them by Γ.
         selection: How far treatment silences authors with low outcomes; at 0, all post.
-        posts: The mean number of posts of an author. They share its treatment and part of its noise.
+        posts: The mean number of posts of an author. They share its treatment and some noise.
     """
     rng = np.random.default_rng(seed)
     community = rng.integers(_COMMUNITIES, size=users)

@@ -98,7 +98,8 @@ def ingested(tmp_path_factory):
         with begin(lake, "ingest", Settings()) as step:
             step.replace(TWEETS, list(tweets))
             step.replace(PROFILES, list(profiles))
-            step.replace(USERS, list({row["user_id"]: row for row in profiles}.values()))
+            last = {row["user_id"]: row for row in profiles if row["user_id"][0] != "@"}
+            step.replace(USERS, list(last.values()))
             step.replace(ACCOUNTS, list(accounts))
             step.commit("")
         return lake

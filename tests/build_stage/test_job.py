@@ -1,6 +1,7 @@
 """What a build refuses, skips and says."""
 
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -110,12 +111,40 @@ def test_an_empty_lake_is_refused(lake, ingested, no_spark):
         job.build(ingested([]), Settings())
 
 
-def test_tweets_without_retweets_text_or_profiles_still_build(spark, ingested, tmp_path):
-    result = job.build(ingested(TWEETS), Settings())
-    assert result.summary.count("no retweets") == 1
-    assert "Topics: none" in result.summary
-    units = result["exposures"]
+@pytest.fixture(scope="module")
+def bare(spark, ingested):
+    profiles = [
+        {"user_id": "@ann", "screen_name": "Ann", "followers": 7, "profile_at": NOON},
+        {"user_id": "u1", "screen_name": "ann", "followers": 9, "profile_at": NOON + timedelta(9)},
+    ]
+    return job.build(ingested(TWEETS, profiles), Settings())
+
+
+def test_a_profile_known_by_handle_joins_its_account(bare):
+    assert bare["user_covariates"].set_index("user_id")["followers"].dropna().to_dict() == {"u1": 7}
+
+
+def test_tweets_without_retweets_or_text_still_build(bare):
+    assert bare.summary.count("no retweets") == 1
+    assert "Topics: none" in bare.summary
+    units = bare["exposures"]
     assert len(units) == 8
     assert not units["treated"].any()
     assert units["neighbour_exposure"].isna().all()
-    assert list(result["user_covariates"]["tweets"]) == [1, 1, 1]
+    assert list(bare["user_covariates"]["tweets"]) == [1, 1, 1]
+
+
+def test_a_new_build_replaces_every_row_and_leaves_the_last_readable(bare):
+    lake = bare.tables.lake
+    later = job.build(lake, Settings().updated({"build.cutoff": "2020-01-01", "build.topics": []}))
+    assert "no units" in later.summary
+    assert later["exposures"].empty
+    assert sorted(later["user_covariates"]["tweets"]) == [3, 4, 4]
+    assert len(bare["exposures"]) == 8
+    assert not list(Path(lake.path("_checkpoints")).iterdir())
+
+
+def test_spark_reads_the_tables_as_delta(world, spark):
+    table = spark.read.format("delta").load(world.lake.path("user_covariates"))
+    expected = world.result.tables.read("user_covariates").sort_by("node")
+    assert table.orderBy("node").toArrow().to_pylist() == expected.to_pylist()

@@ -36,13 +36,13 @@ def _rows(columns, rows):
     return [dict(zip(columns.split(), row, strict=True)) for row in rows]
 
 
-def ingest(lake):
+def ingest(lake, kept=slice(None)):
     tweets = [("original", day(0), ["चुनाव", "$a$"], False), ("original", day(-900), ["old"], True)]
     tweets += [("retweet", day(number), ["चुनाव"], False) for number in range(len(RETWEETS))]
     users = zip(IDS, HANDLES, LOCATIONS, [5000, 10, None, 3, 2, 1, 0], strict=True)
     rejects = [("/dumps/a.json", 7, "not JSON"), ("/dumps/a.json", 3, "not JSON")]
     tables = {
-        "tweets": _rows("kind created_at hashtags embedded", tweets),
+        "tweets": _rows("kind created_at hashtags embedded", tweets[kept]),
         "users": _rows("user_id screen_name location followers", users),
         "dump_files": _rows("path records format", [("a.json", 13, "v1"), ("README", 0, None)]),
         "rejects": _rows("path record reason", rejects),

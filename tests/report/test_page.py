@@ -120,3 +120,12 @@ def test_shows_whichever_parts_have_run(lake, ask):
     assert report(lake, Settings()).facts["parts"] == ["Effects"]
     small_lake.ingest(lake)
     assert report(lake, Settings()).facts["parts"] == ["Data", "Effects"]
+
+
+@pytest.mark.parametrize(("tweets", "edges"), [(0, 0), (1, 1)])
+def test_the_least_data_still_makes_a_page(lake, tweets, edges):
+    small_lake.ingest(lake, slice(tweets))
+    small_lake.build(lake, small_lake.RETWEETS[:edges])
+    text = words(page_of(lake))
+    assert f"tweets {tweets} of them retweets 0" in text
+    assert ("The 2 accounts in the largest piece" in text) == bool(edges)

@@ -37,7 +37,7 @@ class EffectsSettings(Section):
     beta: NonNegativeFloat = 0.05
     """The weight of that distance for the topic mixtures (covariates named `topic_*`)."""
     epochs: PositiveInt = 30
-    """The most epochs for a network. An epoch draws at most 32,768 units afresh."""
+    """The most epochs for a network. An epoch draws at most 16,384 units afresh."""
     patience: PositiveInt = 3
     """Training stops after this many epochs without a better validation loss."""
     learning_rate: PositiveFloat = 0.01

@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 from spillover_graphlib.lake import Lake, Snapshot
 from spillover_graphlib.result import Result
 from spillover_graphlib.schemas import build as schemas
+from spillover_graphlib.schemas.ingest import SIGHTINGS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import Step, begin
 from spillover_jobs import tables
@@ -17,6 +18,7 @@ from spillover_jobs.build.phrases import phrases
 from spillover_jobs.build.plan import INPUTS, Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
 from spillover_jobs.build.writer import Keep, commit_parts, publish, scratch
+from spillover_jobs.ingest.derive import handle_directory, with_ids
 from spillover_jobs.session import spark_session
 
 
@@ -28,7 +30,7 @@ def build(lake: Lake, settings: Settings) -> Result:
         labels = read_labels(settings)
         step.facts["fingerprint"] = fingerprint(ingested, settings, labels)
         last = lake.last("build")
-        if last and last.facts.get("fingerprint") == step.facts["fingerprint"]:
+        if last and not last.expired and last.facts.get("fingerprint") == step.facts["fingerprint"]:
             summary = f"The last build is up to date.\n{summarise(last.facts, wanted_topics)}"
             return Result(summary, last.facts, lake.at(last))
 
@@ -45,6 +47,9 @@ def _write_tables(
 ) -> None:
     settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff
     tweets, users, profiles, accounts = (tables.read(spark, ingested, table) for table in INPUTS)
+    if plan.profiles_by_handle:
+        directory = handle_directory(profiles, tables.read(spark, ingested, SIGHTINGS))
+        profiles = with_ids(profiles, directory, "user_id")
     posts = timeline.posts(tweets)
 
     with step.timed("retweet graph"):

@@ -1,7 +1,6 @@
 """What a build will do, settled and checked before Spark starts."""
 
 import json
-import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -18,6 +17,7 @@ from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.build import BuildSettings
 from spillover_graphlib.tabular import read_table
 from spillover_jobs.build.metapaths import chosen_metapaths
+from spillover_jobs.readers.tweets import fold
 
 INPUTS = (TWEETS, USERS, PROFILES, ACCOUNTS)
 
@@ -30,6 +30,8 @@ class Plan:
     hashtags: list[str]
     metapaths: list[str]
     phrase_group: str
+    profiles_by_handle: bool
+    """Whether some profile names its account by `@handle` alone."""
     labels: pa.Table | None
     """`tweet_id`, `key` and `label`, the key's node."""
 
@@ -43,13 +45,15 @@ def make_plan(ingested: Snapshot, settings: BuildSettings, labels: pa.Table | No
     tweets_before = int((times < moment).sum())
     if labels is not None:
         _check_labels(labels, ingested, settings.labels)
+    by_handle = pc.starts_with(pc.field("user_id"), "@")
     return Plan(
         cutoff=moment.item().replace(tzinfo=UTC),
         tweets_before=tweets_before,
         tweets_after=len(times) - tweets_before,
-        hashtags=sorted({_fold(hashtag) for hashtag in settings.hashtags}),
+        hashtags=sorted({fold(hashtag.strip()) for hashtag in settings.hashtags}),
         metapaths=chosen_metapaths(settings),
         phrase_group=_phrase_group(ingested, settings.phrase_group),
+        profiles_by_handle=ingested.dataset(PROFILES).count_rows(by_handle) > 0,
         labels=labels,
     )
 
@@ -68,18 +72,18 @@ def read_labels(settings: Settings) -> pa.Table | None:
     if not source:
         return None
     wide = read_table(source, settings.read, required=["tweet_id"], text=["tweet_id"])
-    texts = wide.set_index("tweet_id").convert_dtypes().astype("string")
-    named = texts.apply(lambda values: f"{values.name}=" + values)
-    long = (
-        named.stack().rename("key").reset_index()[["tweet_id", "key"]].dropna()
-        if named.size
-        else []
+    texts = wide.convert_dtypes().astype("string").set_index("tweet_id")
+    pairs = sorted(
+        {
+            (f"{column}={value}", tweet_id)
+            for column, values in texts[texts.index.notna()].items()
+            for tweet_id, value in values.dropna().items()
+        }
     )
-    if not len(long):
+    if not pairs:
         raise InputError(f"{source} holds no labels. Put a column of them beside tweet_id.")
-    long = long.drop_duplicates().sort_values(["key", "tweet_id"])
-    long["label"] = long["key"].factorize()[0].astype(np.int32)
-    return pa.Table.from_pandas(long, preserve_index=False).replace_schema_metadata()
+    keys, tweet_ids = map(pa.array, zip(*pairs, strict=True))
+    return pa.table({"tweet_id": tweet_ids, "key": keys, "label": keys.dictionary_encode().indices})
 
 
 def _tweet_times(ingested: Snapshot) -> np.ndarray:
@@ -114,7 +118,3 @@ def _phrase_group(ingested: Snapshot, asked: str | None) -> str:
             "Add the column with `spillover ingest --accounts`."
         )
     return asked.strip().lower()
-
-
-def _fold(hashtag: str) -> str:
-    return unicodedata.normalize("NFC", hashtag.strip().lstrip("#＃").casefold())

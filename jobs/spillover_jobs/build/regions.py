@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from typing import Any
 
 import pyarrow as pa
 import regex
@@ -23,7 +24,7 @@ class Gazetteer:
     """
 
     def __init__(self, regions: Mapping[str, Sequence[str]] | None = None) -> None:
-        known = {"places": regions, "codes": {}, "doubtful": ""}
+        known: dict[str, Any] = {"places": regions, "codes": {}, "doubtful": ""}
         if regions is None:
             known = yaml.safe_load(files(__package__).joinpath("regions.yaml").read_bytes())
         self._places = {

@@ -107,7 +107,8 @@ def _with_originals(tweets: DataFrame) -> DataFrame:
         f"first(IF(tweet_id = root AND text IS NOT NULL, struct({fields}), NULL)) OVER ({family})"
     )
     author = (
-        "IF(root = tweet_id OR startswith(original.user_id, '@') AND retweeted_user_id IS NOT NULL, "
+        "IF(root = tweet_id OR startswith(original.user_id, '@') "
+        "AND retweeted_user_id IS NOT NULL, "
         "retweeted_user_id, coalesce(original.user_id, retweeted_user_id))"
     )
     taken = {name: F.expr(f"coalesce(original.{name}, {name})") for name in (*_WORDS, "sentiment")}

@@ -49,7 +49,7 @@ def ingest(
     dumps: Location | Sequence[Location],
     accounts: "Source | None" = None,
 ) -> Result:
-    """Read the new and changed files at `dumps`. If there are none, nothing starts or is written."""
+    """Read the new and changed files at `dumps`. Without any, nothing starts or is written."""
     given = [dumps] if isinstance(dumps, str | os.PathLike) else dumps
     if not given and (accounts is None or lake.last("ingest") is None):
         raise InputError("Give at least one dump: a file, a folder or a glob.")
@@ -186,8 +186,8 @@ def _check_rejects(step: Step, rows: FileRows, decoded: Decoded) -> None:
         worst = max(rows.values(), key=lambda row: row["rejected"])["path"]
         raise InputError(
             f"{rejected:,} of {records:,} new records are unreadable, so nothing was ingested. The "
-            f"most are in {worst}{raw_tables.first_reject(step, decoded.written, worst)}. Repair or "
-            "remove the file, or keep the rest with --set ingest.max_rejected_share=1."
+            f"most are in {worst}{raw_tables.first_reject(step, decoded.written, worst)}. Repair "
+            "or remove the file, or keep the rest with --set ingest.max_rejected_share=1."
         )
 
 

@@ -45,7 +45,7 @@ def options_digest(settings: Settings, formats: str | None, skipped: str | None)
 def files_to_read(
     files: list[DumpFile], known: dict[str, dict[str, Any]], settings: Settings
 ) -> dict[DumpFile, str]:
-    """With their checksums, the files that are new, have changed, or would now be read otherwise."""
+    """With their checksums, the files that are new, changed, or would now be read otherwise."""
     chosen, digests = {}, {}
     for file in files:
         row = known.get(file.path)

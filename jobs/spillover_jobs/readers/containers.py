@@ -102,8 +102,8 @@ def _within(archive: Member, name: str) -> str:
     return name if archive.name is None else f"{archive.name}/{name}"
 
 
-def _entry(opener: Any, entry: Any) -> Chunks:
-    with _as_damage(), opener(entry) as file:
+def _entry(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Chunks:
+    with _as_damage(), zipped.open(entry) as file:
         yield from iter(lambda: file.read(1 << 16), b"")
 
 
@@ -112,12 +112,25 @@ def _unzip(archive: Member, depth: int) -> Iterator[Member]:
         for entry in zipped.infolist():
             if not entry.is_dir():
                 name = _within(archive, entry.filename)
-                yield from _unpack(name, _entry(zipped.open, entry), None, depth)
+                yield from _unpack(name, _entry(zipped, entry), None, depth)
 
 
 def _untar(archive: Member, depth: int) -> Iterator[Member]:
-    with _as_damage(), tarfile.open(fileobj=ChunkFile(archive.chunks), mode="r|") as tar:
+    """Entries are read from the stream itself: `extractfile` drops the last bytes before a cut."""
+    damage: list[Damaged] = []
+
+    def sound() -> Chunks:
+        try:
+            yield from archive.chunks
+        except Damaged as error:
+            damage.append(error)
+
+    with _as_damage(), tarfile.open(fileobj=ChunkFile(sound()), mode="r|", bufsize=1 << 16) as tar:
+        stream: Any = tar.fileobj
         for entry in tar:
             if entry.isfile():
-                name = _within(archive, entry.name)
-                yield from _unpack(name, _entry(tar.extractfile, entry), None, depth)
+                stream.seek(entry.offset_data)
+                content = file_chunks(stream, entry.size)
+                yield from _unpack(_within(archive, entry.name), content, None, depth)
+    if damage:
+        raise damage[0]

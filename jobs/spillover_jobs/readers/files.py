@@ -77,7 +77,7 @@ def _read_member(location: str, member: Member, settings: Settings, findings: Fi
 
 
 def _as_text(member: Member, settings: Settings) -> tuple[bytes, Iterator[bytes], Settings]:
-    """Content that has a byte-order mark, or is UTF-16, as plain UTF-8; and settings that say so."""
+    """Content that has a byte-order mark, or is UTF-16, as UTF-8; and settings that say so."""
     encoding = json.detect_encoding(member.head)
     if encoding == "utf-8":
         return *peek(member.chunks, 1), settings

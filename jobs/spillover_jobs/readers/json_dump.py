@@ -52,7 +52,7 @@ def is_json_lines(head: bytes) -> bool:
 
 
 class JsonDump:
-    """Reads one file. Each record is tried as the last one's format, which is nearly always right."""
+    """Reads one file. Each record is first tried as the format of the one before."""
 
     def __init__(self, findings: Findings, sentiment_field: str | None = None) -> None:
         self._findings = findings

@@ -96,7 +96,7 @@ def _text_lines(chunks: Chunks, settings: ReadSettings) -> Iterator[str]:
 def _rows(
     lines: Iterator[str], found: layout.Layout, findings: Findings
 ) -> Iterator[tuple[int, list[str], str]]:
-    """Sound rows, with their line and text. After an open quote, reading resumes on the next line."""
+    """Sound rows, with their line and text. After an open quote, the next line is read anew."""
     taken: list[str] = []
     again: deque[str] = deque()
 

@@ -10,8 +10,8 @@ from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.build import PHRASES, TOPICS
 
 _KEYWORDS = 8
-_GROUPS = 12
-_PHRASES = 4
+_GROUPS = 6
+_PHRASES = 3
 
 
 def blocks(snapshot: Snapshot) -> Iterator[Grid]:
@@ -44,12 +44,12 @@ def _phrases(phrases: pd.DataFrame) -> Grid:
             {
                 "Authors": "all" if attribute == "all" else group,
                 "Tweets read": own["tweets_read"].max(),
-                "Two words": ", ".join(said[own["words"] == 2]),
-                "Three words": ", ".join(said[own["words"] == 3]),
+                "Two words": "\n".join(said[own["words"] == 2]),
+                "Three words": "\n".join(said[own["words"] == 3]),
             }
         )
     rows.sort(key=lambda row: (row["Authors"] != "all", -row["Tweets read"]))
-    by = "".join(f", by {name}" for name in sorted(set(phrases["attribute"]) - {"all"}))
+    by = "".join(f", and those of the largest groups by {name}" for name in sorted(set(phrases["attribute"]) - {"all"}))
     caption = f"The commonest phrases{by}, with how many of the tweets read hold each."
     return Grid("Phrases", caption, pd.DataFrame(rows[: 1 + _GROUPS]))
 

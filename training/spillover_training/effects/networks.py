@@ -80,7 +80,9 @@ class UnitNetwork(Task):
     def _represent(self, rows: np.ndarray, messages: Tensor | float) -> tuple[Tensor, Tensor]:
         """The representation [B, width], and the neighbour exposure [B, 1], which it never sees."""
         features = self.study.features[rows]
-        hidden = functional.elu(self.first(self._tensor(features[:, self.columns])) + messages)
+        hidden = functional.elu(
+            self.first(self._tensor(features.take(self.columns, axis=1))) + messages
+        )
         exposure = features[:, -1:] * (self.encoder is not None)
         return functional.elu(self.second(hidden)), self._tensor(exposure)
 
@@ -185,6 +187,6 @@ def train(
         weight_decay=settings.weight_decay,
         anneal=True,
         patience=settings.patience,
-        epoch_examples=1 << 15,
+        epoch_examples=1 << 14,
     )
     return fit(worker, name, build, schedule, seed).task

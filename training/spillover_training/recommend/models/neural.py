@@ -26,8 +26,8 @@ class Ranker(Task):
     """Embeds users and items; their product is a logit. Subclasses say how users are embedded."""
 
     learning_rate = 0.01
-    weight_decay = 0.1
-    dropout = 0.3
+    weight_decay = 0.3
+    dropout = 0.5
 
     def __init__(self, history: History, options: Options, valid: HeldOut | None = None) -> None:
         super().__init__()
@@ -140,7 +140,7 @@ class Neural(Model):
 
     def train(self, trial: Trial, options: Options) -> Trained:
         history, examples = trial.history, len(Examples(trial.history))
-        batch_size = int(np.clip(examples // 32, 128, 1024))
+        batch_size = int(np.clip(examples // 128, 128, 1024))
         steps = history.settings.steps
         epoch_examples = min(examples, math.ceil(steps / _CHECKS) * batch_size)
         epochs = min(math.ceil(steps / math.ceil(epoch_examples / batch_size)), 100)

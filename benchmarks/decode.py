@@ -1,0 +1,238 @@
+"""Reading dumps, beside stock Spark in the same session: `python -m benchmarks.decode [PART...]`.
+
+decode   gzip v1.1 to Parquet, against `spark.read.json` with a schema and with inference
+formats  each format's time for a byte, against that of v1.1
+tiny     30,000 files of one tweet, against the same records in four files
+ingest   the whole job, against `spark.read.json`, VADER in a pandas UDF and Delta; then a day more
+"""
+
+import argparse
+import gzip
+import itertools
+import json
+import re
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+from isal import igzip
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from benchmarks.harness import DATA, race
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.settings import Settings
+from spillover_jobs.ingest import plan
+from spillover_jobs.ingest.decode import DECODED, decode, decode_task
+from spillover_jobs.ingest.forgotten import Forgotten
+from spillover_jobs.ingest.job import ingest
+from spillover_jobs.ingest.listing import list_files
+from spillover_jobs.session import spark_session
+
+STOCKNET = sorted((DATA / "dumps" / "stocknet").glob("*.gz"))
+SETTINGS = Settings()
+
+_USER = (
+    "id_str string, screen_name string, location string, followers_count long, friends_count long, "
+    "listed_count long, statuses_count long, verified boolean, created_at string"
+)
+_ENTITIES = (
+    "struct<hashtags array<struct<text string>>, user_mentions array<struct<screen_name string>>>"
+)
+_STATUS = (
+    "id_str string, created_at string, text string, lang string, source string, "
+    f"in_reply_to_status_id_str string, entities {_ENTITIES}, user struct<{_USER}>"
+)
+SCHEMA = f"{_STATUS}, retweeted_status struct<{_STATUS}>, quoted_status struct<{_STATUS}>"
+
+
+def copies_of_stocknet(folder: Path, copies: int, files: list[Path] = STOCKNET) -> str:
+    """Each copy has tweet ids, account ids and texts of its own."""
+    folder.mkdir()
+    for path in files:
+        content = igzip.decompress(path.read_bytes())
+        for copy in range(copies):
+            mark = f"{folder.name}{copy}".encode()
+            renamed = re.sub(rb'("(?:id_str|text)": ?")', rb"\g<1>" + mark, content)
+            (folder / f"{copy}-{path.name}").write_bytes(igzip.compress(renamed, 1))
+    return str(folder)
+
+
+def stock_sightings(records: DataFrame) -> DataFrame:
+    """In one pass, each record's tweet and retweeted original, with their authors' profiles."""
+
+    def tweet(at: str) -> str:
+        time = f"to_timestamp(substring({at}created_at, 5, 26), 'MMM dd HH:mm:ss Z yyyy')"
+        profile = (f"{at}user.{field.split()[0]}" for field in _USER.split(", "))
+        columns = (
+            f"{at}id_str AS tweet_id",
+            f"{time} AS created_at",
+            f"coalesce(retweeted_status.text, {at}text) AS text",
+            f"{at}lang AS lang",
+            f"regexp_extract({at}source, '>(.*)<') AS source",
+            f"transform({at}entities.hashtags.text, tag -> lower(tag)) AS hashtags",
+            f"{at}entities.user_mentions.screen_name AS mentions",
+            f"{'string(NULL)' if at else 'retweeted_status.id_str'} AS retweeted_tweet_id",
+            f"{bool(at)} AS embedded",
+            f"struct({', '.join(profile)}) AS author",
+        )
+        return f"struct({', '.join(columns)})"
+
+    both = records.selectExpr(f"inline(array({tweet('')}, {tweet('retweeted_status.')}))")
+    return both.where("tweet_id IS NOT NULL")
+
+
+def stock_ingest(spark: SparkSession, dumps: str, out: Path) -> None:
+    @F.pandas_udf("double")
+    def vader(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+        from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+        analyzer = SentimentIntensityAnalyzer()
+        for texts in batches:
+            yield texts.map(lambda text: analyzer.polarity_scores(text)["compound"])
+
+    def save(frame: DataFrame, table: str) -> None:
+        frame.write.format("delta").save(str(out / table))
+
+    def first(frame: DataFrame, key: str, order: str) -> DataFrame:
+        place = f"row_number() OVER (PARTITION BY {key} ORDER BY {order}) AS place"
+        return frame.selectExpr("*", place).where("place = 1").drop("place")
+
+    save(stock_sightings(spark.read.json(dumps, SCHEMA)), "sightings")
+    sightings = spark.read.format("delta").load(str(out / "sightings"))
+    profiles = sightings.selectExpr("author.*", "created_at AS profile_at")
+    save(profiles, "profiles")
+    save(first(profiles, "id_str", "profile_at DESC"), "users")
+    tweets = first(sightings.withColumn("author", F.col("author.id_str")), "tweet_id", "embedded")
+    save(tweets.withColumn("sentiment", vader("text")), "tweets")
+
+
+def empty_tables(scratch: Path) -> str:
+    out = scratch / uuid.uuid4().hex
+    for table in DECODED:
+        (out / table.name).mkdir(parents=True)
+    return str(out)
+
+
+def our_decode(spark: SparkSession, dumps: str, scratch: Path) -> None:
+    """All that ingest does from the folder's name to Parquet: list, checksum and decode."""
+    out = empty_tables(scratch)
+    fresh = plan.files_to_read(list_files([dumps], Lake(out)), {}, SETTINGS)
+    pieces = [piece for each in fresh.items() for piece in plan.pieces_of(*each, SETTINGS)]
+    decode(spark, pieces, out, "run", SETTINGS, Forgotten([]))
+
+
+def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
+    dumps = copies_of_stocknet(scratch / "1", copies)
+
+    def stock(schema: str | None) -> None:
+        stock_sightings(spark.read.json(dumps, schema)).write.parquet(empty_tables(scratch) + "/x")
+
+    seconds = race(
+        {
+            "ours": lambda: our_decode(spark, dumps, scratch),
+            "spark.read.json with a schema": lambda: stock(SCHEMA),
+            "spark.read.json with inference": lambda: stock(None),
+        },
+        rounds=1,
+    )
+    ours = seconds.pop("ours")
+    for name, theirs in seconds.items():
+        print(f"decode: {theirs / ours:.1f}x {name} ({ours:.1f} s against {theirs:.1f} s)")
+
+
+def compare_tiny_files(spark: SparkSession, scratch: Path, _: int) -> None:
+    stocknet = itertools.chain.from_iterable(map(gzip.open, STOCKNET))
+    records = list(itertools.islice(stocknet, 30_000))
+    for name, count in (("tiny", len(records)), ("few", 4)):
+        (scratch / name).mkdir()
+        for number in range(count):
+            (scratch / name / str(number)).write_bytes(b"".join(records[number::count]))
+
+    def whole_job(name: str) -> None:
+        ingest(Lake(scratch / uuid.uuid4().hex), SETTINGS, dumps=scratch / name)
+
+    seconds = race({"tiny": lambda: whole_job("tiny"), "few": lambda: whole_job("few")}, rounds=1)
+    tiny, few = seconds.values()
+    print(f"tiny files: {tiny / few:.1f}x the time of four files ({tiny:.1f} s, {few:.1f} s)")
+
+
+def compare_ingest(spark: SparkSession, scratch: Path, copies: int) -> None:
+    dumps = copies_of_stocknet(scratch / "2", copies)
+    lakes = []
+
+    def ours() -> None:
+        lakes.append(Lake(scratch / uuid.uuid4().hex))
+        ingest(lakes[-1], SETTINGS, dumps=dumps)
+
+    def stock() -> None:
+        stock_ingest(spark, dumps, scratch / uuid.uuid4().hex)
+
+    full, theirs = race({"ours": ours, "stock": stock}, rounds=1).values()
+    print(f"ingest: {theirs / full:.1f}x the stock pipeline ({full:.1f} s against {theirs:.1f} s)")
+    day = copies_of_stocknet(scratch / "3", 1, STOCKNET[4:5])
+    for lake in lakes:
+        began = time.perf_counter()
+        facts = ingest(lake, SETTINGS, dumps=day).facts
+        more = time.perf_counter() - began
+    share = facts["new"]["records"] / facts["records"]
+    print(f"adding {share:.1%} more records: {more / full:.0%} of a full ingest ({more:.1f} s)")
+
+
+def repeated(sample: Path, size: int = 8 << 20) -> bytes:
+    """A sample's records over and over, as one sound file."""
+    content = sample.read_bytes()
+    times = size // len(content) + 1
+    if sample.suffix == ".csv":
+        header, _, rows = content.partition(b"\n")
+        return header + b"\n" + rows * times
+    if content.lstrip().startswith(b"{"):
+        return (content.strip() + b"\n") * times
+    prefix, _, array = content.partition(b"[")
+    return prefix + b"[" + b",".join([array.rpartition(b"]")[0]] * times) + b"]"
+
+
+def compare_formats(scratch: Path) -> None:
+    formats = DATA / "formats"
+    names = [name for name in json.loads((formats / "expected.json").read_text()) if "." in name]
+    names += ["v2-academictwitter/data_1.json", "archive/data/tweets.js"]
+    (scratch / "account.js").write_bytes((formats / "archive/data/account.js").read_bytes())
+    contents = {"stocknet": gzip.decompress(STOCKNET[1].read_bytes())}
+    baseline = None
+    for name, content in (contents | {name: repeated(formats / name) for name in names}).items():
+        (scratch / "dump").write_bytes(content)
+        pieces, times = [plan.Piece(str(scratch / "dump"), "", len(content))], []
+        for _ in range(2):
+            began = time.process_time()
+            decode_task(pieces, empty_tables(scratch), "run", SETTINGS, Forgotten([]))
+            times.append((time.process_time() - began) / len(content))
+        baseline = baseline or min(times)
+        print(
+            f"{name}: {min(times) / baseline:.1f}x the time of v1.1 ({1e-6 / min(times):.0f} MB/s)"
+        )
+
+
+IN_SPARK = {"decode": compare_decoding, "tiny": compare_tiny_files, "ingest": compare_ingest}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", default=["formats", "decode", "tiny"])
+    parser.add_argument("--copies", type=int, default=3, help="of stocknet's 119,844 records")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if "formats" in options.parts:
+            compare_formats(Path(scratch))
+        if parts := [IN_SPARK[part] for part in options.parts if part != "formats"]:
+            with spark_session(SETTINGS) as spark:
+                for part in parts:
+                    part(spark, Path(scratch), options.copies)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+"""A policy run: its curves, how far the data supports them, and the best policy in a budget."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from spillover.report.blocks import Answer, Chart, Grid, Part, new_figure
+from spillover.report.figures import MUTED, PALETTE
+from spillover_graphlib.commit import Commit
+from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.schemas.policy import POLICY_VALUES, POLICY_WEIGHTS
+
+_POLICIES = {
+    "all": "Everyone",
+    "top": "Most connected",
+    "bottom": "Least connected",
+    "shift": "Shifted log-odds",
+}
+_ESTIMATORS = {
+    "g_formula": "Sequential g-formula",
+    "deep": "DeepNetTMLE",
+    "deep_no_adversary": "DeepNetTMLE, no adversary",
+    "tmle": "Network TMLE",
+}
+_METHODS = {
+    "tmle": "network targeted maximum likelihood (van der Laan, “Causal Inference for a Population "
+    "of Causally Connected Units”), with intervals that allow for dependence between units up to "
+    "two edges apart (Ogburn et al., “Causal Inference for Social Network Data”)",
+    "deep": "DeepNetTMLE, a network targeted maximum likelihood estimator whose outcome model is a "
+    "neural network over the last time steps, with weights for the last round of treatment",
+    "g_formula": "the sequential g-formula (Robins, “A New Approach to Causal Inference in "
+    "Mortality Studies with a Sustained Exposure Period”): a model of each step's outcome was "
+    "fitted to the observed run and simulated forward, with intervals by parametric bootstrap",
+}
+
+
+def part(snapshot: Snapshot, commit: Commit) -> Part:
+    facts = commit.facts
+    values = snapshot.read(POLICY_VALUES).to_pandas()
+    values["order"] = values["policy"].map(list(_POLICIES).index)
+    values = values.sort_values(["order", "p"])
+    headline = values[values["headline"]]
+    weights = snapshot.read(POLICY_WEIGHTS, ["policy", "p", "effective_units", "mean_weight"])
+    blocks: list[str | Chart | Grid] = [
+        f"{facts['question']}. Of {facts['units']:,} units with an outcome, "
+        f"{facts['observed_share']:.0%} were treated, and their mean was "
+        f"{_number(facts['observed_mean'], facts)}.",
+        _curves(headline, facts),
+        *facts["notes"],
+    ]
+    if values["estimator"].nunique() > 1:
+        blocks.append(_estimators(values[values["policy"] == "all"], facts))
+    blocks.append(_grid(headline.merge(weights.to_pandas(), on=["policy", "p"])))
+    methods = (
+        f"Mean outcomes under each policy were estimated by {_METHODS[facts['estimator']]}. We "
+        f"adjusted for {', '.join(facts['covariates']) or 'no covariates'}, for units and their "
+        "neighbours, and assumed that nothing else drives both treatment and outcome."
+    )
+    return Part("Policy", blocks, _answers(headline, facts), methods)
+
+
+def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
+    everyone = headline[headline["policy"] == "all"]
+    shown = everyone[everyone["supported"]] if everyone["supported"].any() else everyone
+    ends = shown.iloc[[0, -1]].drop_duplicates("p").to_dict("records")
+    figures = " and ".join(f"{_figure(row, facts)} with {row['p']:.0%} treated" for row in ends)
+    beyond = int((~headline["supported"]).sum())
+    usual = "It assumes that no unmeasured trait drives both treatment and outcome."
+    if beyond:
+        usual += f" {beyond} of {len(headline)} policies lie beyond what the data can support."
+    cautions = headline.set_index(["policy", "p"])["caution"]
+
+    def trust(row: dict[str, Any]) -> str:
+        return f"{cautions[row['policy'], row['p']] or ''} {usual}".strip()
+
+    answers = [Answer(f"{facts['question']}: {figures}.", trust(ends[0]))]
+    for row in facts["choices"]:
+        finding = (
+            f"With at most {facts['budget']:.0%} treated, the {row['goal']}est mean is "
+            f"{_figure(row, facts)}, for this policy: {row['label']}."
+        )
+        answers.append(Answer(finding, trust(row)))
+    return answers
+
+
+def _curves(headline: pd.DataFrame, facts: dict[str, Any]) -> Chart:
+    figure = new_figure(3.6)
+    axes = figure.subplots()
+    for colour, (kind, label) in zip(PALETTE, _POLICIES.items(), strict=False):
+        _curve(axes, headline[headline["policy"] == kind], label, colour)
+    axes.plot(facts["observed_share"], facts["observed_mean"], "k*", ms=10, label="Observed")
+    if facts["budget"]:
+        axes.axvline(facts["budget"], color=MUTED, linestyle=":", label="Budget")
+    _finish(axes, facts)
+    caption = (
+        "Bands are 95% intervals. A hollow point lies beyond what the data can support: it is the "
+        "model's extrapolation, and may be off by more than its band."
+    )
+    return Chart("Policy curves", caption, figure)
+
+
+def _estimators(everyone: pd.DataFrame, facts: dict[str, Any]) -> Chart:
+    figure = new_figure()
+    axes = figure.subplots()
+    for colour, (name, label) in zip(PALETTE, _ESTIMATORS.items(), strict=False):
+        _curve(axes, everyone[everyone["estimator"] == name], label, colour)
+    _finish(axes, facts)
+    caption = f"With everyone eligible. The headline is {facts['method']}, which suits this data."
+    return Chart("The estimators compared", caption, figure)
+
+
+def _curve(axes: Axes, rows: pd.DataFrame, label: str, colour: str) -> None:
+    if rows.empty:
+        return
+    shares = rows["treated_share"]
+    if len(rows) > 1:
+        axes.fill_between(shares, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.13, lw=0)
+    else:
+        axes.vlines(shares, rows["ci_low"], rows["ci_high"], color=colour)
+    axes.plot(shares, rows["estimate"], color=colour, label=label)
+    faces = np.where(rows["supported"], colour, "white")
+    axes.scatter(shares, rows["estimate"], c=faces, edgecolors=colour, zorder=3)
+
+
+def _finish(axes: Axes, facts: dict[str, Any]) -> None:
+    axes.set(xlabel="Share of units treated", ylabel=f"Mean {facts['outcome']}", xlim=(0, 1))
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    axes.grid()
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _grid(headline: pd.DataFrame) -> Grid:
+    headings = {
+        "policy": "Policy",
+        "p": "p",
+        "treated_share": "Share treated",
+        "estimate": "Estimate",
+        "ci_low": "95% from",
+        "ci_high": "to",
+        "effective_units": "Effective units",
+        "mean_weight": "Mean weight",
+        "supported": "Supported",
+    }
+    rows = headline.replace({"policy": _POLICIES}).round({"effective_units": 0})
+    caption = (
+        "Weights make the observed treatments stand in for a policy's. Few effective units, or a "
+        "mean weight far from 1, show that the data holds little like that policy."
+    )
+    return Grid("Policy values", caption, rows[list(headings)].rename(columns=headings))
+
+
+def _number(value: float, facts: dict[str, Any]) -> str:
+    return f"{value:z,.{facts['decimals']}f}"
+
+
+def _figure(row: dict[str, Any], facts: dict[str, Any]) -> str:
+    value, low, high = (_number(row[name], facts) for name in ("estimate", "ci_low", "ci_high"))
+    return f"{value} (95% interval {low} to {high})"
