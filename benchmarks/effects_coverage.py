@@ -9,7 +9,7 @@ from itertools import cycle, islice
 import pandas as pd
 
 from benchmarks.effects_study import analyse
-from spillover.simulate.study import simulate_study
+from spillover.simulators.study import simulate_study
 from spillover_training.effects.findings import HEADLINE
 
 SCENARIOS = {

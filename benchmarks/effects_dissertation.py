@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.effects_study import SETTINGS, observe
-from spillover.simulate.study import simulate_dissertation
+from spillover.simulators.study import simulate_dissertation
 from spillover_training.effects import linear
 from spillover_training.effects.balance import balance
 from spillover_training.effects.classical import Classical

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spillover.simulate.study import SimulatedStudy
+from spillover.simulators.study import SimulatedStudy
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects.analysis import Analysis
 from spillover_training.effects.features import Observations, assemble

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 from scipy.stats import binom
 
-from spillover.simulate.epidemic.population import draw_population
+from spillover.simulators.epidemic.population import draw_population
 from spillover_graphlib.graph import Graph
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.estimate import Analysis

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA
-from spillover.simulate.epidemic.outbreak import Disease, Outbreak, run_outbreak, true_value
-from spillover.simulate.epidemic.population import Population
-from spillover.simulate.epidemic.tables import outbreak_tables
+from spillover.simulators.epidemic.outbreak import Disease, Outbreak, run_outbreak, true_value
+from spillover.simulators.epidemic.population import Population
+from spillover.simulators.epidemic.tables import outbreak_tables
 from spillover_graphlib.graph import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import DeepSettings, PolicySettings

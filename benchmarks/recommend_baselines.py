@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.recommend_data import built_lake
-from spillover.simulate.tweets import simulate_tweets
+from spillover.simulators.tweets import simulate_tweets
 from spillover_graphlib.lake import Lake
 from spillover_graphlib.settings import Settings
 from spillover_training.recommend.job import recommend

@@ -1,6 +1,6 @@
 """Fairness with a planted 15% minority, and PD and PDA under planted popularity drift.
 
-    python -m benchmarks.recommend_planted [minority] [drift] [--seeds 5]
+python -m benchmarks.recommend_planted [minority] [drift] [--seeds 5]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from spillover.simulate.interactions import planted_drift, planted_minority
+from spillover.simulators.interactions import planted_drift, planted_minority
 from spillover_graphlib.settings import Settings
 from spillover_training.recommend.debias import log_forecast
 from spillover_training.recommend.from_tables import read_tables
@@ -26,11 +26,16 @@ def fitted(planted, seed, group=None, **overrides):
     settings = Settings(seed=seed).updated({"recommend": overrides})
     users = planted.users if group else None
     corpus, keys, _ = read_tables(settings, planted.interactions, users, None, group)
-    early, late = (History(corpus, at, settings.recommend) for at in (corpus.valid_from, corpus.test_from))
+    early, late = (
+        History(corpus, at, settings.recommend) for at in (corpus.valid_from, corpus.test_from)
+    )
     valid = HeldOut(early, corpus.test_from, 4000, seed)
     tuned = MODEL.tune(Trial(Worker(), "valid", early, seed, valid), valid)
     trained = MODEL.train(Trial(Worker(), "test", late, seed), tuned.options)
-    splits = (valid, MODEL.scorer(early, tuned)), (HeldOut(late, np.inf, 50_000, seed), MODEL.scorer(late, trained))
+    splits = (
+        (valid, MODEL.scorer(early, tuned)),
+        (HeldOut(late, np.inf, 50_000, seed), MODEL.scorer(late, trained)),
+    )
     return *splits, trained, keys
 
 
@@ -47,7 +52,9 @@ def minority(seeds):
             _, (test, scorer), trained, _ = fitted(planted, seed, "group", **overrides)
             marks = test.mark(scorer)
             many, few = (marks.recall[test.groups == group].mean() for group in (0, 1))
-            rows.append((name, marks.ndcg.mean(), many, few, abs(many - few), trained.options["fairness"]))
+            rows.append(
+                (name, marks.ndcg.mean(), many, few, abs(many - few), trained.options["fairness"])
+            )
     columns = ["variant", "ndcg", "majority recall", "minority recall", "gap", "λ"]
     means = pd.DataFrame(rows, columns=columns).groupby("variant", sort=False).mean()
     for figure in ("gap", "ndcg"):
@@ -61,7 +68,9 @@ def taste_recovery(test, scorer, planted, keys):
     items = np.array(keys.tokens.take(test.history.catalogue).to_pylist(), int)
     users = np.array(keys.users.take(test.users).to_pylist(), int)
     scores = np.vstack([block.copy() for _, block in scorer.blocks(test.users)])
-    ranks = (pd.DataFrame(table).rank(axis=1) for table in (scores, planted.tastes[users][:, items]))
+    ranks = (
+        pd.DataFrame(table).rank(axis=1) for table in (scores, planted.tastes[users][:, items])
+    )
     return next(ranks).corrwith(next(ranks), axis=1).mean()
 
 
@@ -83,7 +92,9 @@ def drift(seeds):
             rows.append((name, taste_recovery(test, scorer, planted, keys), test.ndcg(scorer)))
     columns = ["model", "correlation with tastes", "next period's ndcg"]
     print(f"Planted drift, test means over {seeds} seeds")
-    print(pd.DataFrame(rows, columns=columns).groupby("model", sort=False).mean().round(3).to_string())
+    print(
+        pd.DataFrame(rows, columns=columns).groupby("model", sort=False).mean().round(3).to_string()
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Meta-path attention against PyG's HANConv, and top-20 lists against implicit's `recommend`.
 
-    python -m benchmarks.recommend_speed [--users 2187334] [--items 3000]
+python -m benchmarks.recommend_speed [--users 2187334] [--items 3000]
 """
 
 import argparse

@@ -176,7 +176,7 @@ def policy(
 
 def report(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
     """Write `report.html` in the lake, from whatever has been run."""
-    from spillover.report import page
+    from spillover.reporting import page
 
     return page.report(Lake(lake), _settings(config, settings))
 
@@ -224,11 +224,11 @@ def simulate(
     """Write simulated data with its `truth.json`; `options` are the simulator's own."""
     options |= {"users": users, "seed": _settings(config, settings, {"seed": seed}).seed}
     if kind == "tweets":
-        from spillover.simulate.tweets import simulate_tweets
+        from spillover.simulators.tweets import simulate_tweets
 
         return simulate_tweets(out, **options)
     if kind == "epidemic":
-        from spillover.simulate.epidemic import simulate_epidemic
+        from spillover.simulators.epidemic import simulate_epidemic
 
         return simulate_epidemic(out, **options)
     raise InputError(f"Cannot simulate '{kind}'; choose tweets or epidemic.")

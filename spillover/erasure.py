@@ -34,7 +34,7 @@ def erase(lake: Lake, settings: Settings, users: Source | Sequence[str]) -> Resu
             _remove_from_tweets(lake, settings, ids)
         _remove_history(lake, settings)
         if storage.read_bytes(lake.path("report.html")) is not None:
-            from spillover.report.page import report
+            from spillover.reporting.page import report
 
             report(lake, settings)
     return Result(

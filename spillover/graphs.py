@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.report.text import xml_safe
+from spillover.reporting.text import xml_safe
 from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import Lake, Snapshot

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.report.blocks import Chart, Grid
-from spillover.report.sections.bounds import part
+from spillover.reporting.blocks import Chart, Grid
+from spillover.reporting.sections.bounds import part
 from spillover_graphlib import step
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from spillover.simulate.study import simulate_study
+from spillover.simulators.study import simulate_study
 from spillover_graphlib.lake import Lake
 from spillover_graphlib.settings import Settings
 from spillover_training.effects.job import effects

@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from benchmarks.effects_study import SETTINGS, analyse, observe
-from spillover.simulate.study import SimulatedStudy, simulate_dissertation, simulate_study
+from spillover.simulators.study import SimulatedStudy, simulate_dissertation, simulate_study
 from spillover_training.effects import distances
 from spillover_training.effects.analysis import Analysis
 from spillover_training.effects.learners import Prediction, cross_fit

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.report.blocks import Chart
-from spillover.report.figures import house_style, to_svg
-from spillover.report.sections.effects import part
-from spillover.simulate.study import simulate_study
+from spillover.reporting.blocks import Chart
+from spillover.reporting.figures import house_style, to_svg
+from spillover.reporting.sections.effects import part
+from spillover.simulators.study import simulate_study
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_training.effects.job import effects
 

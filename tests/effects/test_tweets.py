@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.simulate.study import simulate_study
+from spillover.simulators.study import simulate_study
 from spillover_graphlib import step
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake

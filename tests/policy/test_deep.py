@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks.policy_coverage import World
-from spillover.simulate.epidemic.population import draw_population
+from spillover.simulators.epidemic.population import draw_population
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import DeepSettings, PolicySettings
 from spillover_training.policy.deep import deep_tmle

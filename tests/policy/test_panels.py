@@ -7,9 +7,9 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.policy_study import observed_study, paper_population
-from spillover.simulate.epidemic.outbreak import Disease, run_outbreak, true_value
-from spillover.simulate.epidemic.population import draw_population
-from spillover.simulate.epidemic.tables import outbreak_tables
+from spillover.simulators.epidemic.outbreak import Disease, run_outbreak, true_value
+from spillover.simulators.epidemic.population import draw_population
+from spillover.simulators.epidemic.tables import outbreak_tables
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings

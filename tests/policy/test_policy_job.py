@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.report.blocks import Chart
-from spillover.report.figures import house_style, to_svg
-from spillover.report.sections.policy import part
-from spillover.simulate.epidemic import simulate_epidemic
+from spillover.reporting.blocks import Chart
+from spillover.reporting.figures import house_style, to_svg
+from spillover.reporting.sections.policy import part
+from spillover.simulators.epidemic import simulate_epidemic
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.schemas import build
 from spillover_graphlib.settings import Settings

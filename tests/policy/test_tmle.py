@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.policy_coverage import World, errors
-from spillover.simulate.epidemic.population import draw_population
+from spillover.simulators.epidemic.population import draw_population
 from spillover_graphlib.graph import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings

@@ -18,9 +18,13 @@ def test_the_fused_kernel_and_its_gradients_equal_torch(seed, paths, users):
     indptr = np.r_[0, np.cumsum(rng.integers(0, 5, paths * users))]
     bags = np.r_[0, np.cumsum(rng.integers(1, 4, indptr[-1]))]
     shares, ages = (rng.random(size, np.float32) for size in (bags[-1], indptr[-1]))
-    instances = Instances(indptr, bags, rng.integers(7, size=bags[-1], dtype=np.int32), shares, ages, ages)
+    instances = Instances(
+        indptr, bags, rng.integers(7, size=bags[-1], dtype=np.int32), shares, ages, ages
+    )
     shapes = (7, 16), (paths, 2, 8), (paths * users, 2), (paths, 2), (paths * users, 16)
-    *inputs, pull = (torch.tensor(rng.standard_normal(s, np.float32), requires_grad=True) for s in shapes)
+    *inputs, pull = (
+        torch.tensor(rng.standard_normal(s, np.float32), requires_grad=True) for s in shapes
+    )
     results = []
     for attend in (_Fused.apply, attend_in_torch):
         pooled, weights = attend(*inputs, instances)
@@ -43,8 +47,12 @@ def test_a_target_is_hidden_from_every_path(drawn):
     assert instances.indptr[-1] > instances.indptr[size] > 0
     for row in range(size):
         own = batch.row == row
-        seen, targets = (set(history.column[batch.use[own & m]]) for m in (batch.is_seen, batch.is_target))
-        direct, through = (set(first_nodes[slice(*instances.indptr[r : r + 2])]) for r in (row, size + row))
+        seen, targets = (
+            set(history.column[batch.use[own & m]]) for m in (batch.is_seen, batch.is_target)
+        )
+        direct, through = (
+            set(first_nodes[slice(*instances.indptr[r : r + 2])]) for r in (row, size + row)
+        )
         assert targets
         assert not targets & seen
         assert through <= direct == seen
@@ -55,7 +63,9 @@ def test_a_target_is_hidden_from_the_graph_of_the_baselines(drawn):
     adjacency = visible(history, edges_of(history), batch).graph().matrix().toarray()
     targets = batch.use[batch.is_target]
     assert adjacency.any()
-    assert not adjacency[history.user[targets] + len(history.vocabulary), history.column[targets]].any()
+    assert not adjacency[
+        history.user[targets] + len(history.vocabulary), history.column[targets]
+    ].any()
 
 
 @pytest.mark.parametrize("aim", ["opportunity", "parity"])
@@ -71,8 +81,13 @@ def test_the_fairness_terms_follow_their_definitions(aim, drawn, quick):
 
 def test_fairness_is_never_bought_by_serving_others_worse_or_with_much_accuracy():
     def frontier(*points):
-        return [dict(zip(("ndcg", "worst_group_recall", "equal_opportunity"), p, strict=True)) for p in points]
+        return [
+            dict(zip(("ndcg", "worst_group_recall", "equal_opportunity"), p, strict=True))
+            for p in points
+        ]
 
     plain, levelled_down, costly = (0.5, 0.2, 0.3), (0.495, 0.19, 0.01), (0.4, 0.35, 0.0)
     assert fairest(frontier(plain, levelled_down, costly), "opportunity", 0.98) == 0
-    assert fairest(frontier(plain, levelled_down, (0.495, 0.3, 0.1), costly), "opportunity", 0.98) == 2
+    assert (
+        fairest(frontier(plain, levelled_down, (0.495, 0.3, 0.1), costly), "opportunity", 0.98) == 2
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.report.sections.recommend import part
+from spillover.reporting.sections.recommend import part
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import Lake
 from spillover_graphlib.paths import Leg, sample_paths
@@ -24,7 +24,10 @@ def write_build(lake, cutoff=datetime(1970, 1, 2, tzinfo=UTC)):
     author = tweet % USERS
     tag, day = tweet % 3 + 3 * rng.integers(TAGS // 3, size=TWEETS), rng.uniform(0, 30, TWEETS)
     shared = rng.integers(TWEETS, size=300)
-    sharer, later = (author[shared] + 3 * rng.integers(1, 30, 300)) % USERS, day[shared] + rng.random(300)
+    sharer, later = (
+        (author[shared] + 3 * rng.integers(1, 30, 300)) % USERS,
+        day[shared] + rng.random(300),
+    )
     user, touched, at = np.r_[author, sharer], np.r_[tweet, shared], np.r_[day, later]
     relations = {
         "posted": (author, tweet, day),
@@ -39,25 +42,40 @@ def write_build(lake, cutoff=datetime(1970, 1, 2, tzinfo=UTC)):
     first = Leg(user, touched, at)
     seconds = {"user": first, "hashtag": Leg(tag, tweet, day), "topic": Leg(tweet % 3, tweet, day)}
     paths = pd.concat(
-        pd.DataFrame(sample_paths(first, leg, per_edge=2, seed=0, same_ends=leg is first)._asdict()).assign(metapath=f"user-tweet-{kind}")
+        pd.DataFrame(
+            sample_paths(first, leg, per_edge=2, seed=0, same_ends=leg is first)._asdict()
+        ).assign(metapath=f"user-tweet-{kind}")
         for kind, leg in seconds.items()
     )
     sizes = {"user": USERS, "tweet": TWEETS, "hashtag": TAGS}
-    nodes = [{"type": t, "node": n, "key": f"{t}{n}"} for t, size in sizes.items() for n in range(size)]
+    nodes = [
+        {"type": t, "node": n, "key": f"{t}{n}"} for t, size in sizes.items() for n in range(size)
+    ]
     tweets = pd.DataFrame({"user_id": [f"user{n}" for n in author], "kind": "original", "at": day})
-    tweets = tweets.assign(hashtags=[[f"hashtag{n}"] for n in tag], sentiment=np.where(tag % 2, -0.8, 0.8))
+    tweets = tweets.assign(
+        hashtags=[[f"hashtag{n}"] for n in tag], sentiment=np.where(tag % 2, -0.8, 0.8)
+    )
 
     def dated(rows):
         return rows.assign(at=pd.to_datetime((rows["at"] * 86_400).astype(int), unit="s", utc=True))
 
     with begin(lake, "build", Settings()) as step:
         step.replace(ingest.TWEETS, dated(tweets).rename(columns={"at": "created_at"}))
-        step.replace(ingest.ACCOUNTS, [{"user_id": f"user{n}", "attribute": "party", "value": "AB"[n % 2]} for n in range(80)])
+        step.replace(
+            ingest.ACCOUNTS,
+            [
+                {"user_id": f"user{n}", "attribute": "party", "value": "AB"[n % 2]}
+                for n in range(80)
+            ],
+        )
         step.replace(build.NODES, nodes)
         step.replace(build.EVENTS, dated(events))
         step.replace(build.METAPATH_INSTANCES, dated(paths))
         step.replace(build.TOPICS, [{"topic": n, "keywords": [f"word{n}"]} for n in range(3)])
-        step.replace(build.USER_COVARIATES, [{"node": n, "region": "NS"[n % 3 > 0], "lang": "en"} for n in range(USERS)])
+        step.replace(
+            build.USER_COVARIATES,
+            [{"node": n, "region": "NS"[n % 3 > 0], "lang": "en"} for n in range(USERS)],
+        )
         step.facts["cutoff"] = cutoff.isoformat()
         step.commit("")
     return events
@@ -84,7 +102,11 @@ def test_everyone_gets_new_items_of_their_camp(items, kind, barred, built, quick
     lists = result["recommendations"]
     user, item = lists["user_id"].str[4:].astype(int), lists["item_id"].str[len(kind) :].astype(int)
     assert user.value_counts().to_dict() == dict.fromkeys(range(USERS), 5)
-    assert events[events["relation"].isin(barred)].merge(pd.DataFrame({"src": user, "dst": item})).empty
+    assert (
+        events[events["relation"].isin(barred)]
+        .merge(pd.DataFrame({"src": user, "dst": item}))
+        .empty
+    )
     assert (lists["user_id"] != lists["item_id"]).all()
     assert (user % 3 == item % 3)[lists["rank"] == 1].mean() > 0.7
     assert {"N", "S"} <= set(result["recommendation_metrics"]["slice"])

@@ -17,10 +17,15 @@ def table_scorer(table):
     return Scorer(table.astype(np.float32).__getitem__, np.eye(table.shape[1], dtype=np.float32))
 
 
-@given(st.integers(0, 10_000), st.integers(1, 400), st.integers(1, 150), st.sampled_from([2, 10**6]))
+@given(
+    st.integers(0, 10_000), st.integers(1, 400), st.integers(1, 150), st.sampled_from([2, 10**6])
+)
 def test_top_k_equals_a_stable_sort(seed, items, k, levels):
     rng = np.random.default_rng(seed)
-    table, barred = rng.integers(levels, size=(6, items)), rng.random((6, items)) < rng.random((6, 1))
+    table, barred = (
+        rng.integers(levels, size=(6, items)),
+        rng.random((6, items)) < rng.random((6, 1)),
+    )
     found = top_k(table_scorer(table), csr_array(barred), np.arange(6), k).columns
     for row, scores, used in zip(found, table, barred, strict=True):
         best = [item for item in np.argsort(-scores, kind="stable") if not used[item]][:k]
@@ -31,7 +36,9 @@ def test_top_k_equals_a_stable_sort(seed, items, k, levels):
 def test_trails_are_sorted_by_user_and_time(rows):
     owner, at, end, via = np.array(rows).T
     trails = make_trails(3, owner, via, end, at)
-    assert list(zip(trails.owners(), trails.at, trails.end, trails.via, strict=True)) == sorted(rows)
+    assert list(zip(trails.owners(), trails.at, trails.end, trails.via, strict=True)) == sorted(
+        rows
+    )
 
 
 def test_marks_equal_scikit_learn(clubs, quick, read):
@@ -78,7 +85,9 @@ def test_group_gaps_by_hand():
 
 def test_intervals_of_a_mean_cover_it():
     rng, weights = np.random.default_rng(0), metrics.resamples(300, 0)
-    found = [metrics.interval(metrics.means(1.0 * (rng.random(300) < 0.3), weights)) for _ in range(400)]
+    found = [
+        metrics.interval(metrics.means(1.0 * (rng.random(300) < 0.3), weights)) for _ in range(400)
+    ]
     assert 0.9 < np.mean([low <= 0.3 <= high for _, low, high in found]) < 0.98
 
 
@@ -93,6 +102,8 @@ def test_sentiment_figures_equal_scikit_learn():
     expected = dict(zip(("precision", "recall", "f1"), macro, strict=False)) | {
         "accuracy": reference.accuracy_score(truth, guess),
         "auc": reference.roc_auc_score(truth, chances, multi_class="ovr"),
-        "equal_opportunity": np.ptp([(guess[(groups == g) & (truth > 1)] > 1).mean() for g in (0, 1)]),
+        "equal_opportunity": np.ptp(
+            [(guess[(groups == g) & (truth > 1)] > 1).mean() for g in (0, 1)]
+        ),
     }
     assert {name: found[f"sentiment_{name}"] for name in expected} == pytest.approx(expected)

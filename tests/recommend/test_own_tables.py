@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.report.sections.recommend import part
+from spillover.reporting.sections.recommend import part
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake
 from spillover_training.recommend.job import recommend
@@ -24,11 +24,15 @@ def run(tmp_path_factory, clubs, quick):
 
 def test_lists_cover_every_user_and_hold_nothing_used(run, clubs):
     lists = lists_of(run[1])
-    assert lists.groupby("user_id")["rank"].agg(tuple).to_dict() == dict.fromkeys(clubs[1]["user_id"], (1, 2, 3, 4, 5))
+    assert lists.groupby("user_id")["rank"].agg(tuple).to_dict() == dict.fromkeys(
+        clubs[1]["user_id"], (1, 2, 3, 4, 5)
+    )
     assert lists.merge(clubs[0]).empty
     assert (lists.groupby("user_id")["score"].diff().dropna() <= 0).all()
     first = lists[(lists["rank"] == 1) & lists["user_id"].between("u009", "u149")]
-    assert (first["user_id"].str[1:].astype(int) % 3 == first["item_id"].str[1].astype(int)).mean() > 0.95
+    assert (
+        first["user_id"].str[1:].astype(int) % 3 == first["item_id"].str[1].astype(int)
+    ).mean() > 0.95
 
 
 def test_metrics_have_intervals_slices_and_one_served_model(run):
@@ -86,17 +90,25 @@ def test_the_report_states_the_served_recall(run):
 
 def test_the_test_split_decides_nothing(lake, clubs, quick):
     rows = clubs[0].drop(columns="time")
-    rows = rows.assign(split=np.resize(["Train", "train", "validation", "train", "TEST"], len(rows)))
+    rows = rows.assign(
+        split=np.resize(["Train", "train", "validation", "train", "TEST"], len(rows))
+    )
     changed = rows.assign(item_id=rows["item_id"].where(rows["split"] != "TEST", "unheard of"))
     runs = [recommend(lake, quick(), interactions=table) for table in (rows, changed)]
     columns = ["model", "slice", "metric", "value"]
     first, second = (
-        run["recommendation_metrics"].query("split == 'valid'")[columns].sort_values(columns, ignore_index=True)
+        run["recommendation_metrics"]
+        .query("split == 'valid'")[columns]
+        .sort_values(columns, ignore_index=True)
         for run in runs
     )
     pd.testing.assert_frame_equal(first, second)
     assert runs[0].facts["options"] == runs[1].facts["options"]
-    assert not runs[1]["recommendation_metrics"].query("split == 'test' and metric == 'hr@5'")["value"].any()
+    assert (
+        not runs[1]["recommendation_metrics"]
+        .query("split == 'test' and metric == 'hr@5'")["value"]
+        .any()
+    )
 
 
 def test_a_split_column_keeps_times_only_if_it_follows_them(clubs, read):
@@ -145,7 +157,9 @@ def test_tiny_tables_get_lists(seed, lake, quick):
     users, items = [(1, 12), (12, 2), (4, 4)][seed % 3]
     pairs = rng.choice(users * items, 11, replace=False)
     rows = pd.DataFrame({"user_id": pairs // items, "item_id": pairs % items}).astype(str)
-    result = recommend(lake, quick(steps=2), interactions=rows.assign(time=rng.integers(1 + seed, size=11)))
+    result = recommend(
+        lake, quick(steps=2), interactions=rows.assign(time=rng.integers(1 + seed, size=11))
+    )
     unused = rows["user_id"].nunique() * rows["item_id"].nunique() - 11
     assert len(lists_of(result)) == unused
     assert part(result.tables, lake.last("recommend")).answers

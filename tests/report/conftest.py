@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from spillover.report.blocks import Answer, Chart, Grid, Part, new_figure
+from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
 from spillover_graphlib import step
 from spillover_graphlib.errors import Unanswerable
 from spillover_graphlib.lake import Lake
@@ -51,6 +51,6 @@ def ask(monkeypatch):
             work.commit("")
 
     monkeypatch.setitem(
-        sys.modules, "spillover.report.sections.effects", SimpleNamespace(part=part)
+        sys.modules, "spillover.reporting.sections.effects", SimpleNamespace(part=part)
     )
     return run

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from spillover.report.page import report
+from spillover.reporting.page import report
 from spillover_graphlib.settings import Settings
 
 OFFLINE = [

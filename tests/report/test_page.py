@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from spillover.report.page import report
+from spillover.reporting.page import report
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.settings import Settings
 from tests.report import small_lake

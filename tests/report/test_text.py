@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spillover.report.blocks import new_figure
-from spillover.report.figures import house_style, to_svg
-from spillover.report.text import cells, to_csv
+from spillover.reporting.blocks import new_figure
+from spillover.reporting.figures import house_style, to_svg
+from spillover.reporting.text import cells, to_csv
 
 
 def read(content):

@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from spillover.simulate.tweets import simulate_tweets, wording
-from spillover.simulate.tweets.accounts import LOCATIONS, MINORITY_REGION, draw_accounts
-from spillover.simulate.tweets.study import LARGEST_EFFECT, plant
-from spillover.simulate.tweets.timeline import RETWEET, draw_timeline
-from spillover.simulate.tweets.verdicts import draw_verdicts
+from spillover.simulators.tweets import simulate_tweets, wording
+from spillover.simulators.tweets.accounts import LOCATIONS, MINORITY_REGION, draw_accounts
+from spillover.simulators.tweets.study import LARGEST_EFFECT, plant
+from spillover.simulators.tweets.timeline import RETWEET, draw_timeline
+from spillover.simulators.tweets.verdicts import draw_verdicts
 from spillover_graphlib.errors import InputError
 
 NORTH_EAST = ("assam", "meghalaya", "manipur", "tripura", "mizoram", "nagaland")

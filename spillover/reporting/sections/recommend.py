@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
-from spillover.report.blocks import Answer, Chart, Grid, Part, new_figure
-from spillover.report.figures import PALE, PALETTE
+from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
+from spillover.reporting.figures import PALE, PALETTE
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas import recommend as tables

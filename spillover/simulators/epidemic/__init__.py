@@ -1,5 +1,5 @@
 """A simulated epidemic under quarantine, with the true value of each policy."""
 
-from spillover.simulate.epidemic.tables import simulate_epidemic
+from spillover.simulators.epidemic.tables import simulate_epidemic
 
 __all__ = ["simulate_epidemic"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-from spillover.report.blocks import Part
+from spillover.reporting.blocks import Part
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.ingest import ACCOUNTS, TWEETS, USERS
@@ -75,5 +75,5 @@ def _run_chapters(
     versions = {table: latest.versions[table] for table in answered.outputs}
     snapshot = Snapshot(latest.lake, versions, answered.name)
     for module, label in sections.items():
-        if part := import_module(f"spillover.report.sections.{module}").part(snapshot, answered):
+        if part := import_module(f"spillover.reporting.sections.{module}").part(snapshot, answered):
             yield Chapter(label + suffix, part, answered, notices)

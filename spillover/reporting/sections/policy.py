@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from spillover.report.blocks import Answer, Chart, Grid, Part, new_figure
-from spillover.report.figures import MUTED, PALETTE
+from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
+from spillover.reporting.figures import MUTED, PALETTE
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.policy import POLICY_VALUES, POLICY_WEIGHTS

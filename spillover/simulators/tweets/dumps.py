@@ -10,11 +10,11 @@ import numpy as np
 from isal import igzip
 from pyarrow import fs
 
-from spillover.simulate.tweets.accounts import MINORITY_REGION, Accounts, draw_accounts
-from spillover.simulate.tweets.records import Records
-from spillover.simulate.tweets.study import LARGEST_EFFECT, Study, plant
-from spillover.simulate.tweets.timeline import DAY, DAYS, RETWEET, START, draw_timeline
-from spillover.simulate.tweets.verdicts import Verdicts, draw_verdicts
+from spillover.simulators.tweets.accounts import MINORITY_REGION, Accounts, draw_accounts
+from spillover.simulators.tweets.records import Records
+from spillover.simulators.tweets.study import LARGEST_EFFECT, Study, plant
+from spillover.simulators.tweets.timeline import DAY, DAYS, RETWEET, START, draw_timeline
+from spillover.simulators.tweets.verdicts import Verdicts, draw_verdicts
 from spillover_graphlib import progress, storage
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.result import Result

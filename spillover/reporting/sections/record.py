@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from spillover.report.blocks import Grid, Part
+from spillover.reporting.blocks import Grid, Part
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.settings import Settings, documented_fields
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from spillover.report.blocks import Answer, Chart, Grid, Part, new_figure
-from spillover.report.figures import FAINT, MUTED, PALE, PALETTE
+from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
+from spillover.reporting.figures import FAINT, MUTED, PALE, PALETTE
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas import effects as tables

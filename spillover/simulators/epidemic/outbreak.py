@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from spillover.simulate.epidemic.population import Population
+from spillover.simulators.epidemic.population import Population
 from spillover_graphlib.kernels import keyed, uniform
 
 TIMES = 11

@@ -9,8 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, fs
 
-from spillover.simulate.epidemic.outbreak import TIMES, Disease, Outbreak, run_outbreak, true_value
-from spillover.simulate.epidemic.population import GRAPHS, Population, draw_population
+from spillover.simulators.epidemic.outbreak import (
+    TIMES,
+    Disease,
+    Outbreak,
+    run_outbreak,
+    true_value,
+)
+from spillover.simulators.epidemic.population import GRAPHS, Population, draw_population
 from spillover_graphlib import progress, storage
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.result import Result

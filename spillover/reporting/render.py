@@ -11,9 +11,9 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup, escape
 
-from spillover.report import text
-from spillover.report.chapters import Chapter
-from spillover.report.figures import to_svg
+from spillover.reporting import text
+from spillover.reporting.chapters import Chapter
+from spillover.reporting.figures import to_svg
 from spillover_graphlib.commit import Commit
 
 
@@ -43,7 +43,7 @@ def render(title: str, last: Commit, chapters: Sequence[Chapter]) -> bytes:
 
 
 def _asset(name: str) -> str:
-    return files("spillover.report").joinpath(name).read_text("utf-8")
+    return files("spillover.reporting").joinpath(name).read_text("utf-8")
 
 
 def _uri(media_type: str, content: bytes) -> str:

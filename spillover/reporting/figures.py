@@ -10,7 +10,7 @@ import matplotlib.style
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from spillover.report.text import xml_safe
+from spillover.reporting.text import xml_safe
 
 INK, MUTED, FAINT, PALE = "#1f2933", "#5f6b78", "#e3e7eb", "#a9cdd9"
 PALETTE = ("#1f6f8b", "#d9822b", "#5b9a68", "#b5485d", "#7d6bb0", "#8a96a3", "#c2a632", "#5fb3c9")

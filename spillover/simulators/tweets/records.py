@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from spillover.simulate.tweets import wording
-from spillover.simulate.tweets.accounts import LOCATIONS, Accounts
-from spillover.simulate.tweets.study import Study
-from spillover.simulate.tweets.timeline import (
+from spillover.simulators.tweets import wording
+from spillover.simulators.tweets.accounts import LOCATIONS, Accounts
+from spillover.simulators.tweets.study import Study
+from spillover.simulators.tweets.timeline import (
     DAY,
     NONE,
     QUOTE,
@@ -21,7 +21,7 @@ from spillover.simulate.tweets.timeline import (
     START,
     hashtag_count,
 )
-from spillover.simulate.tweets.verdicts import VARIANTS, Verdicts
+from spillover.simulators.tweets.verdicts import VARIANTS, Verdicts
 
 _SNOWFLAKE_EPOCH_MS = 1_288_834_974_657
 _CLASSIC_LENGTH = 140

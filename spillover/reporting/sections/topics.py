@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 import pyarrow.compute as pc
 
-from spillover.report.blocks import Grid
+from spillover.reporting.blocks import Grid
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.build import PHRASES, TOPICS
 
@@ -49,7 +49,10 @@ def _phrases(phrases: pd.DataFrame) -> Grid:
             }
         )
     rows.sort(key=lambda row: (row["Authors"] != "all", -row["Tweets read"]))
-    by = "".join(f", and those of the largest groups by {name}" for name in sorted(set(phrases["attribute"]) - {"all"}))
+    by = "".join(
+        f", and those of the largest groups by {name}"
+        for name in sorted(set(phrases["attribute"]) - {"all"})
+    )
     caption = f"The commonest phrases{by}, with how many of the tweets read hold each."
     return Grid("Phrases", caption, pd.DataFrame(rows[: 1 + _GROUPS]))
 

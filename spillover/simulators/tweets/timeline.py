@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from spillover.simulate.tweets.accounts import COMMUNITIES, Accounts
+from spillover.simulators.tweets.accounts import COMMUNITIES, Accounts
 
 START = int(datetime(2019, 4, 8, tzinfo=UTC).timestamp())
 DAYS = 42

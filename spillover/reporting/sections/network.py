@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from spillover.graphs import RetweetEdges, profiles
-from spillover.report.blocks import Chart, Grid, new_figure
-from spillover.report.figures import PALETTE
-from spillover.report.text import counted
+from spillover.reporting.blocks import Chart, Grid, new_figure
+from spillover.reporting.figures import PALETTE
+from spillover.reporting.text import counted
 from spillover_graphlib.lake import Snapshot
 
 _TOP = 12

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spillover.simulate.tweets.accounts import Accounts
-from spillover.simulate.tweets.timeline import NONE, RETWEET, Timeline
-from spillover.simulate.tweets.verdicts import Verdicts
+from spillover.simulators.tweets.accounts import Accounts
+from spillover.simulators.tweets.timeline import NONE, RETWEET, Timeline
+from spillover.simulators.tweets.verdicts import Verdicts
 
 LARGEST_EFFECT = 0.3
 """With the mood's and the noise's bounds, this keeps every target within the wording's range."""

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib import dates
 
-from spillover.report.blocks import Chart, Grid, Part, Tally, new_figure
-from spillover.report.figures import INK, PALE, PALETTE
-from spillover.report.sections import network, topics
-from spillover.report.text import counted
+from spillover.reporting.blocks import Chart, Grid, Part, Tally, new_figure
+from spillover.reporting.figures import INK, PALE, PALETTE
+from spillover.reporting.sections import network, topics
+from spillover.reporting.text import counted
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.ingest import DUMP_FILES, REJECTS, TWEETS, USERS

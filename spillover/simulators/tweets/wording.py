@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spillover.simulate.tweets.accounts import COMMUNITIES, HOMES
-from spillover.simulate.tweets.timeline import home_community
+from spillover.simulators.tweets.accounts import COMMUNITIES, HOMES
+from spillover.simulators.tweets.timeline import home_community
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 """A simulated election as API v1.1 dumps, with a planted hashtag effect."""
 
-from spillover.simulate.tweets.dumps import simulate_tweets
+from spillover.simulators.tweets.dumps import simulate_tweets
 
 __all__ = ["simulate_tweets"]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from spillover.report.blocks import Chart, Grid, Part, new_figure
-from spillover.report.figures import FAINT, INK, PALE, PALETTE
+from spillover.reporting.blocks import Chart, Grid, Part, new_figure
+from spillover.reporting.figures import FAINT, INK, PALE, PALETTE
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.bounds import ITEM_BOUNDS, PAIR_BOUNDS
