@@ -31,13 +31,13 @@ def run(
 ) -> Result:
     """Ingest, build, answer each question that the data can answer, and write the report."""
     from spillover_graphlib.lock import locked
-    from spillover_jobs.session import spark_session
+    from spillover_jobs.session import one_session
 
     chosen = _settings(config, settings, {"training.workers": workers})
     shared: dict[str, Any] = {"lake": lake, "settings": chosen.model_dump(exclude_unset=True)}
     results = {}
     with locked(Lake(lake), chosen.lake):
-        with spark_session(chosen):
+        with one_session():
             results["ingest"] = ingest(dumps, accounts=accounts, **shared)
             results["build"] = build(**shared)
         for question in (effects, recommend, policy):

@@ -2,13 +2,24 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from spillover_graphlib.settings import Settings
 from spillover_jobs.embedded import DELTA, embedded_spark
+
+_KEEPER: ContextVar[ExitStack | None] = ContextVar("keeper", default=None)
+
+
+@contextmanager
+def one_session() -> Iterator[None]:
+    """Let several jobs share an embedded Spark, which starts only if one of them needs it."""
+    with ExitStack() as stack:
+        stack.callback(_KEEPER.reset, _KEEPER.set(stack))
+        yield
 
 
 @contextmanager
@@ -19,8 +30,8 @@ def spark_session(settings: Settings) -> Iterator[SparkSession]:
     elif "PYSPARK_GATEWAY_PORT" in os.environ:
         yield _submitted()
     else:
-        with embedded_spark(settings.spark) as session:
-            yield session
+        with ExitStack() as own:
+            yield (_KEEPER.get() or own).enter_context(embedded_spark(settings.spark))
 
 
 def _submitted() -> SparkSession:
