@@ -49,7 +49,8 @@ pins: | $(BIN)/uv
 	$(BIN)/python tools/conda_install.py .venv/tools seaweedfs
 
 .venv/pyg-lib: | setup
-	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib=*=cpu*' 'pytorch=*=cpu*' pytorch_geometric numba
+	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib=*=cpu*' 'pytorch=*=cpu*' numba
+	$(UV) install --quiet --python $@/bin/python --editable .
 
 bench-sampler: .venv/pyg-lib
-	NUMBA_CACHE_DIR=$</cache PYTHONPATH=graphlib:training $</bin/python -m benchmarks.sampler
+	$</bin/python -m benchmarks.sampler

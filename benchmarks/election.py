@@ -1,0 +1,108 @@
+"""A simulated election from dumps to results: `python -m benchmarks.election PART... [--users N]`.
+
+run      `spillover run` with default settings: each stage's time and memory, and the planted effect
+stock    that, and then the same job on the stock stack (`make .venv/pyg-lib` installs its PyG)
+day      ingesting the last day into a lake of the others, against ingesting those
+workers  the questions with two workers on two cores, against one worker on one core
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+import spillover
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.memory import PeakMemory
+
+COMMAND = sys.executable, "-m", "spillover"
+
+
+def timed(*command, cores: int | None = None) -> tuple[float, str]:
+    """A command's seconds and its output."""
+    chosen = sorted(os.sched_getaffinity(0))[:cores]
+    began = time.perf_counter()
+    output = subprocess.check_output(
+        list(map(str, command)), text=True, preexec_fn=lambda: os.sched_setaffinity(0, chosen)
+    )
+    return time.perf_counter() - began, output
+
+
+def run(dumps: Path, lake: Path) -> dict[str, float]:
+    with PeakMemory() as memory:
+        total, output = timed(*COMMAND, "run", dumps, "--lake", lake)
+    print(output)
+    commits = Lake(lake).commits()
+    for commit in commits:
+        print(f"{commit.step:10}{commit.timings['total']:8.1f} s{commit.peak_memory / 1e9:6.1f} GB")
+    print(f"{'all':10}{total:8.1f} s{memory.bytes / 1e9:6.1f} GB")
+    truth, tables = json.loads((dumps / "truth.json").read_text()), spillover.open_lake(lake)
+    pooled = pc.field("headline") & (pc.field("study") == "all")
+    [effect] = tables.read("effects", where=pooled).to_pylist()
+    low, high = effect["ci_low"], effect["ci_high"]
+    print(
+        f"Planted {truth['effect']:.4f}, interval {low:.4f} to {high:.4f}, which is "
+        f"{(high - low) / truth['effect']:.0%} of it; {effect['units']:,} of {truth['units']:,} "
+        f"units; lists for {tables.dataset('recommendations').count_rows(pc.field('rank') == 1):,} "
+        f"of {truth['users']:,} users; a report of {(lake / 'report.html').stat().st_size:,} bytes."
+    )
+    return {commit.step: commit.timings["total"] for commit in commits} | {"all": total}
+
+
+def stock(dumps: Path, lake: Path, ours: dict[str, float], pyg_python: str) -> None:
+    """Its training reads Spillover's build, so that both sides fit the same rows."""
+    theirs = {"all": 0.0}
+    for python, *arguments in ((sys.executable, "spark", dumps), (pyg_python, "training", lake)):
+        total, output = timed(python, "-m", "benchmarks.stock", *arguments)
+        theirs |= json.loads(output.splitlines()[-1]) | {"all": theirs["all"] + total}
+    for stage, mine in ours.items():
+        print(f"{stage:10}{mine:8.1f} s against{theirs[stage]:8.1f} s{theirs[stage] / mine:6.1f}x")
+
+
+def day(dumps: Path, lake: Path) -> None:
+    *earlier, last = sorted(dumps.glob("*.gz"))
+    full, _ = timed(*COMMAND, "ingest", *earlier, "--lake", lake)
+    more, _ = timed(*COMMAND, "ingest", last, "--lake", lake)
+    print(f"One more day: {more:.1f} s, {more / full:.0%} of the {full:.1f} s for the others.")
+
+
+def workers(lake: Path) -> None:
+    for question in ("effects", "recommend"):
+        one, two = (
+            timed(*COMMAND, question, "--lake", lake, "--workers", count, cores=count)[0]
+            for count in (1, 2)
+        )
+        print(f"{question}: {one:.1f} s with one worker, {two:.1f} s with two: {one / two:.2f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="+", choices=["run", "stock", "day", "workers"])
+    parser.add_argument("--users", type=int, default=2_187_334)
+    parser.add_argument("--folder", type=Path, help="keep the dumps and lakes in this new folder")
+    parser.add_argument("--pyg-python", default=".venv/pyg-lib/bin/python")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.folder or Path(scratch)
+        dumps, lake = folder / "dumps", folder / "lake"
+        timed(*COMMAND, "simulate", "tweets", "--out", dumps, "--users", options.users)
+        if set(options.parts) != {"day"}:
+            ours = run(dumps, lake)
+        if "stock" in options.parts:
+            stock(dumps, lake, ours, options.pyg_python)
+        if "day" in options.parts:
+            day(dumps, folder / "daily")
+        if "workers" in options.parts:
+            workers(lake)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Runs stages on the stock stack, and prints their seconds as JSON."""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+
+
+def spark_stages(dumps: str) -> Iterator[str]:
+    from benchmarks.stock.build import build
+    from benchmarks.stock.ingest import ingest
+    from benchmarks.stock.session import stock_session
+
+    with tempfile.TemporaryDirectory() as scratch, stock_session(scratch) as spark:
+        ingest(spark, dumps, f"{scratch}/lake")
+        yield "ingest"
+        build(spark, f"{scratch}/lake")
+        yield "build"
+
+
+def training_stages(lake: str) -> Iterator[str]:
+    from benchmarks.stock.training import answer
+
+    for stage in ("effects", "recommend", "policy", "report"):
+        answer(stage, lake)
+        yield stage
+
+
+if __name__ == "__main__":
+    seconds, began = {}, time.perf_counter()
+    for stage in {"spark": spark_stages, "training": training_stages}[sys.argv[1]](sys.argv[2]):
+        seconds[stage] = time.perf_counter() - began - sum(seconds.values())
+    print(json.dumps(seconds))
