@@ -104,7 +104,7 @@ def _remove_from_tweets(lake: Lake, settings: Settings, ids: list[str]) -> None:
     from spillover_jobs.ingest.forget import forget_accounts
     from spillover_jobs.session import spark_session
 
-    with spark_session(settings):
+    with spark_session(settings, lake):
         with begin(lake, "ingest", _as_last(lake, "ingest", settings)) as step:
             forget_accounts(step, ids)
             step.commit("")

@@ -13,14 +13,13 @@ from unittest.mock import patch
 import psutil
 import pyspark
 from platformdirs import user_log_path
-from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
-from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from spillover_graphlib.errors import OperationError
 from spillover_graphlib.settings.spark import SparkSettings
+from spillover_jobs.failures import SPARK_ERRORS, describe, explain
 from spillover_jobs.jars import fetch_jars
 from spillover_jobs.java import find_java
 
@@ -71,24 +70,30 @@ _JVM_FLAGS = (
     "-Duser.timezone=UTC",
 )
 
+_ADVICE = {
+    "OutOfMemoryError": "Spark ran out of memory. Give it more with --set spark.memory_gb=N.",
+    "No space left on device": "A disk is full. Free some space in the lake, or in TMPDIR.",
+}
+
 
 @contextmanager
-def embedded_spark(settings: SparkSettings) -> Iterator[SparkSession]:
+def embedded_spark(settings: SparkSettings, *, s3: bool = False) -> Iterator[SparkSession]:
     """Start Spark. Its output goes to a log file, which is kept only if Spark fails."""
-    java, jars = find_java(), fetch_jars()
+    java, jars = find_java(), fetch_jars(s3=s3)
     logs = user_log_path("spillover", ensure_exists=True)
     with ExitStack() as stack:
         log = stack.enter_context(
             tempfile.NamedTemporaryFile("wb", -1, None, None, ".log", "spark-", logs)
         )
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="spillover-spark-"))
-        conf = SparkConf(loadDefaults=False).setAll(_properties(settings, jars, scratch))
+        conf = SparkConf(loadDefaults=False).setAll(_s3_properties(scratch) if s3 else [])
+        conf.setAll(_properties(settings, jars, scratch))
         try:
             yield _start(conf, java, scratch, log, stack)
-        except (Py4JError, PySparkException) as error:
+        except SPARK_ERRORS as error:
             kept = logs / f"failed-{Path(log.name).name}"
-            kept.write_bytes(Path(log.name).read_bytes() + f"\n{_describe(error)}\n".encode())
-            raise OperationError(f"{_explain(error)} Spark's log is {kept}.") from error
+            kept.write_bytes(Path(log.name).read_bytes() + f"\n{describe(error)}\n".encode())
+            raise OperationError(f"{explain(error, _ADVICE)} Spark's log is {kept}.") from error
 
 
 def _properties(settings: SparkSettings, jars: list[Path], scratch: str) -> list[tuple[str, str]]:
@@ -104,6 +109,22 @@ def _properties(settings: SparkSettings, jars: list[Path], scratch: str) -> list
         "spark.local.dir": scratch,
     }
     return [(key, str(value)) for key, value in (_PROPERTIES | sized | settings.conf).items()]
+
+
+def _s3_properties(scratch: str) -> list[tuple[str, str]]:
+    """The AWS_* variables in Hadoop's terms. Keys stay in the environment, off the command line."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    source = "EnvironmentVariable" if os.environ.get("AWS_ACCESS_KEY_ID") else "Default"
+    provider = f"software.amazon.awssdk.auth.credentials.{source}CredentialsProvider"
+    properties = {
+        "aws.credentials.provider": provider,
+        "endpoint": endpoint,
+        "endpoint.region": region or (endpoint and "us-east-1"),
+        "path.style.access": endpoint and "true",
+        "buffer.dir": scratch,
+    }
+    return [(f"spark.hadoop.fs.s3a.{key}", value) for key, value in properties.items() if value]
 
 
 def _start(
@@ -159,26 +180,3 @@ def _kill(roots: set[psutil.Process]) -> None:
         with suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(roots, timeout=10)
-
-
-def _describe(error: Exception) -> str:
-    """An error's text, which for a Java error has to be asked of a JVM that may be dead."""
-    try:
-        return str(error)
-    except (Py4JError, OSError):
-        return "the JVM has stopped"
-
-
-def _explain(error: Exception) -> str:
-    text = _describe(error)
-    if "OutOfMemoryError" in text:
-        return "Spark ran out of memory. Give it more with --set spark.memory_gb=N."
-    if "S3AFileSystem not found" in text:
-        return (
-            "Embedded Spark has no S3 connector. Use a local lake, or put hadoop-aws 3.4.2 and "
-            "the AWS SDK bundle in spark.conf as spark.jars."
-        )
-    if "No space left on device" in text:
-        return "A disk is full. Free some space in the lake's folder, or in TMPDIR."
-    lines = [line for line in text.splitlines() if line.strip() and not line[0].isspace()]
-    return f"Spark failed: {' '.join(lines[:1] + lines[1:][-1:])[:600]}"

@@ -1,15 +1,19 @@
 """A lake's tables as Spark DataFrames."""
 
+import re
 from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql.types import DataType, StructType
 
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.step import Step
+
+# A cluster may be set to skip files that it cannot read, which would lose rows without a word.
+_READ_OPTIONS = {"__globPaths__": False, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
 
 
 def spark_schema(schema: pa.Schema) -> StructType:
@@ -41,7 +45,7 @@ def read_parquet(
     """Parquet files of a known schema. Partition columns are read from the folders below `root`."""
     if not files:
         return conform(spark.range(0).drop("id"), schema).limit(0)
-    reader = spark.read.schema(spark_schema(schema)).option("__globPaths__", "false")
+    reader = spark.read.schema(spark_schema(schema)).options(**_READ_OPTIONS)
     if root is not None:
         reader = reader.option("basePath", spark_path(root))
     return reader.parquet(*map(spark_path, files)).select(*schema.names)
@@ -55,10 +59,15 @@ def conform(frame: DataFrame, schema: pa.Schema) -> DataFrame:
     return frame.selectExpr(
         *(
             f"CAST({f'`{field.name}`' if field.name in given else 'NULL'} "
-            f"AS {field.dataType.simpleString()}) AS `{field.name}`"
+            f"AS {_sql_type(field.dataType)}) AS `{field.name}`"
             for field in spark_schema(schema)
         )
     )
+
+
+def _sql_type(kind: DataType) -> str:
+    """A session may take plain `timestamp` to mean its local time (`spark.sql.timestampType`)."""
+    return re.sub(r"\btimestamp\b(?!:)", "timestamp_ltz", kind.simpleString())
 
 
 def replace(step: Step, table: Table, frame: DataFrame) -> None:

@@ -44,8 +44,9 @@ def train_on_ray(
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     with ray_session(training), tempfile.TemporaryDirectory() as scratch:
         scaling = _scaling(training)
-        # PyTorch's TCP rendezvous listens on every interface, so one machine meets in a file.
-        meeting = scratch if _is_loopback(ray.util.get_node_ip_address()) else None
+        # PyTorch's TCP rendezvous listens on every interface, so a lone node meets in a file.
+        is_alone = len(ray.nodes()) == 1 and _is_loopback(ray.util.get_node_ip_address())
+        meeting = scratch if is_alone else None
         bar = ray.remote(num_cpus=0)(_Bar).remote() if progress.is_live() else None
         system, path = storage.filesystem(f"{checkpoints}/ray")
         trainer = DataParallelTrainer(

@@ -137,7 +137,8 @@ def _from_delta(location: str) -> pa.Table:
     from deltalake.exceptions import DeltaError
 
     try:
-        table = pa.table(DeltaTable(location).scan())
+        options = storage.s3_options() if storage.is_remote(location) else None
+        table = pa.table(DeltaTable(location, storage_options=options).scan())
     except DeltaError as error:
         raise OSError(error) from None
     # A scan returns files in any order, and the same table must give the same results.

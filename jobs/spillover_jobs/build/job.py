@@ -35,7 +35,7 @@ def build(lake: Lake, settings: Settings) -> Result:
             return Result(summary, last.facts, lake.at(last))
 
         plan = make_plan(ingested, settings.build, labels)
-        with spark_session(settings) as spark, scratch(spark, step.checkpoints) as keep:
+        with spark_session(settings, lake) as spark, scratch(spark, step.checkpoints) as keep:
             _write_tables(spark, step, ingested, plan, keep)
         versions = {table.name: lake.existing(table).version() for table in schemas.TABLES}
         step.facts |= count_facts(Snapshot(lake, versions), plan)

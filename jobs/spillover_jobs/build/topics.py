@@ -17,7 +17,7 @@ Rows = list[dict[str, Any]]
 
 _REPRESENTATIVES = 5
 _MIXTURES = (
-    "tweet_id string, tweet int, at timestamp, topic int, weight double, mixture array<double>"
+    "tweet_id string, tweet int, at timestamp_ltz, topic int, weight double, mixture array<double>"
 )
 
 

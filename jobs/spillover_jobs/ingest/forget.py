@@ -38,7 +38,7 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> Forgotten:
     asked = {name.lower() if name.startswith("@") else name for name in user_ids}
     now = current(step, SIGHTINGS, PROFILES, REJECTS, TOMBSTONES, ACCOUNTS)
     earlier = Forgotten.of(now)
-    with spark_session(step.settings) as spark:
+    with spark_session(step.settings, step.lake) as spark:
         directory = handle_directory(
             tables.read(spark, now, PROFILES), tables.read(spark, now, SIGHTINGS)
         )

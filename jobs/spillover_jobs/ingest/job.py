@@ -124,7 +124,7 @@ def _read_and_derive(
     settings, before = step.settings, file_totals(rows.values())
     by_handle = any(row["by_handle"] for row in rows.values())
     replaced = [file.path for file in fresh if rows.get(file.path, {}).get("format")]
-    with spark_session(settings) as spark:
+    with spark_session(settings, step.lake) as spark:
         with step.timed("decode"):
             decoded, new_rows = _decode(spark, step, fresh, forgotten)
             raw_tables.publish(step, decoded.written, replaced)

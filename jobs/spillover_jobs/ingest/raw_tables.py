@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
-from deltalake import DeltaTable
 from deltalake.transaction import AddAction
 from pyarrow import fs
 
@@ -23,7 +22,8 @@ def publish(step: Step, written: list[DataFile], replaced: Sequence[str]) -> Non
     paths = ", ".join("'" + path.replace("'", "''") + "'" for path in replaced)
     now = time.time_ns() // 1_000_000
     for table in DECODED:
-        delta = DeltaTable(step.prepare(table))
+        step.prepare(table)
+        delta = step.lake.existing(table)
         if replaced:
             delta.delete(f"path IN ({paths})")
         actions = [
