@@ -27,8 +27,24 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest $(ARGS)
 
-test-clusters: setup .venv/tools/bin/weed
-	$(BIN)/python -m pytest -m cluster $(ARGS)
+test-clusters: setup .venv/tools/bin/weed .venv/infra/ready dist/spark dist/ray
+	tests/clusters/isolated.sh $(BIN)/python -m pytest -m cluster $(ARGS)
+
+# What a Spark cluster and a Ray cluster are sent, always from today's source.
+.PHONY: dist/spark dist/ray
+
+dist/spark: setup
+	infra/spark/pack.sh $@
+
+dist/ray: setup
+	$(BIN)/uv build --quiet --wheel --clear --no-create-gitignore --out-dir $@
+	cp constraints.txt $@
+
+# The tools that check infra/. Airflow's pins clash with Spillover's, so they live apart.
+.venv/infra/ready: tests/clusters/tools.txt | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV) install --quiet --python $(@D)/bin/python --requirements $<
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .
@@ -49,7 +65,7 @@ pins: | $(BIN)/uv
 	$(BIN)/python tools/conda_install.py .venv/tools seaweedfs
 
 .venv/pyg-lib: | setup
-	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib=*=cpu*' 'pytorch=*=cpu*' numba
+	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib * cpu*' 'pytorch * cpu*' numba
 	$(UV) install --quiet --python $@/bin/python --editable .
 
 bench-sampler: .venv/pyg-lib
