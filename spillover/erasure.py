@@ -1,146 +1,201 @@
 """`spillover forget`: accounts leave every table, model, checkpoint and old file.
 
-Each stage can be repeated, so after a failure the same command finishes the work.
+The accounts' tombstones are committed first, and every later stage works from those. So after a
+failure the same command finishes the work, even once the lake cannot look a handle up any more.
 """
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spillover.erased_results import remove_from_results
 from spillover_graphlib import storage, upkeep
+from spillover_graphlib.commit import Commit, last_answered
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake, Snapshot
+from spillover_graphlib.lake import Lake
 from spillover_graphlib.lock import locked
 from spillover_graphlib.result import Result
 from spillover_graphlib.schemas import TABLES
-from spillover_graphlib.schemas.ingest import TWEETS, USERS
-from spillover_graphlib.schemas.table import Table
+from spillover_graphlib.schemas.commits import FORGETTING
+from spillover_graphlib.schemas.ingest import DUMP_FILES, PROFILES, USERS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import begin
 from spillover_graphlib.tabular import Source, read_table
+from spillover_jobs.ingest.forgotten import Forgotten, add_tombstones
+
+_REPORT = "report.html"
+_NO_REPORT = b"<!doctype html><title>Spillover</title><p>Run <code>spillover report</code> again."
 
 
-def erase(lake: Lake, settings: Settings, users: Source | Sequence[str]) -> Result:
-    ids = _account_ids(users, settings)
+def erase(lake: Lake, settings: Settings, users: "Source | Sequence[str]") -> Result:
+    names = _account_names(users, settings)
     lake.require_commits()
-    with locked(lake, settings.lake):
-        # Results go first, while the ingest tables can still say which tweets were the accounts'.
-        known, names = _names(lake, ids)
-        removed = _remove_from_results(lake, settings, names)
-        if lake.last("ingest"):
-            _remove_from_tweets(lake, settings, ids)
-        _remove_history(lake, settings)
-        if storage.read_bytes(lake.path("report.html")) is not None:
+    with locked(lake, settings.lake), storage.explaining_a_full_disk("forget"):
+        _check_tables(lake)
+        unknown = _unknown(lake, names)
+        storage.write_bytes(lake.path(FORGETTING), b"")
+        with _one_spark(lake, settings):
+            _remove_from_ingest(lake, settings, names)
+            with begin(lake, "forget", settings) as step, step.timed("results"):
+                removed, spared = remove_from_results(step)
+                step.commit("")
+            has_report = _remove_history(lake, settings)
+            notes = _rebuild(lake, settings)
+        if has_report:
             from spillover.reporting.page import report
 
             report(lake, settings)
-    return Result(
-        f"Forgot {len(ids):,} accounts: {known:,} were in `users`, and {removed:,} result rows "
-        "named them. Earlier table versions, checkpoints and saved models are gone.\n"
-        "Estimates still rest on the earlier data until you run the questions again. The dumps "
-        "are untouched, but a later ingest skips these accounts.",
-        {"accounts": len(ids), "known_accounts": known, "result_rows": removed},
-        lake.latest(),
-    )
+        storage.remove_files(lake.uri, [FORGETTING])
+    facts = {
+        "accounts": len(names),
+        "known_accounts": len(names) - len(unknown),
+        "result_rows": removed,
+        "spared_item_rows": spared,
+        "named_files": _named_files(lake),
+    }
+    return Result("\n".join(_summary(lake, facts, unknown) + notes), facts, lake.latest())
 
 
-def _account_ids(users: Any, settings: Settings) -> list[str]:
+def _account_names(users: Any, settings: Settings) -> list[str]:
     if not isinstance(users, list | tuple | set):
         column = ("user_id",)
         table = read_table(users, settings.read, required=column, text=column, rest=False)
         users = table["user_id"].dropna()
-    if not (ids := sorted({str(user).strip() for user in users} - {""})):
+    names = {str(user).strip() for user in users} - {"", "@"}
+    if not names:
         raise InputError("No account to forget: give a user_id column of ids or @handles.")
-    return ids
+    return sorted({name.lower() if name.startswith("@") else name for name in names})
 
 
-def _names(lake: Lake, ids: list[str]) -> tuple[int, pa.Array]:
-    """How many of the accounts the lake has, and every id by which a result could name them."""
-    handles = pa.array([id[1:].lower() for id in ids if id.startswith("@")], pa.string())
-    asked = pc.field("user_id").isin(ids) | pc.utf8_lower(pc.field("screen_name")).isin(handles)
-    found = lake.latest().read(USERS, ["user_id"], asked)["user_id"].to_pylist()
-    names = {*ids, *found}
-    theirs = pc.field("user_id").isin(names) | pc.field("retweeted_user_id").isin(names)
-    for version in {c.versions.get(TWEETS.name) for c in lake.commits() if not c.expired}:
-        if version is not None:
-            tweets = Snapshot(lake, {TWEETS.name: version}).read(TWEETS, ["tweet_id"], theirs)
-            names.update(tweets["tweet_id"].to_pylist())
-    return len(found), pa.array(names, pa.string())
+def _check_tables(lake: Lake) -> None:
+    if unknown := sorted(lake.latest().versions.keys() - TABLES.keys()):
+        raise InputError(
+            f"A newer Spillover wrote the table {unknown[0]}, from which this one cannot remove "
+            "accounts. Upgrade Spillover."
+        )
 
 
-def _remove_from_results(lake: Lake, settings: Settings, names: pa.Array) -> int:
-    removed = 0
-    with begin(lake, "forget", settings) as step:
-        with step.timed("results"):
-            for table in TABLES.values():
-                if "run_name" in table.partition_by:
-                    rows, naming = step.before.dataset(table), _naming(table, names)
-                    if count := rows.count_rows(filter=naming):
-                        kept: Iterator[pa.Table] = (
-                            pa.table(batch) for batch in rows.to_batches(filter=~naming)
-                        )
-                        step.replace(table, kept)
-                        removed += count
-        step.commit("")
-    return removed
+def _unknown(lake: Lake, names: list[str]) -> list[str]:
+    """The names that no profile has and that were not forgotten before."""
+    latest, handle = lake.latest(), pc.utf8_lower(pc.field("screen_name"))
+    bare = pa.array([name.lower().removeprefix("@") for name in names])
+    asked = pc.field("user_id").isin(_as_in_dumps(names)) | handle.isin(bare)
+    known = set()
+    for table in (USERS, PROFILES):
+        for row in latest.read(table, ["user_id", "screen_name"], asked).to_pylist():
+            known |= {row["user_id"], f"@{row['screen_name']}".lower()}
+    earlier = Forgotten.of(latest)
+    unknown = [n for n in names if known.isdisjoint(_as_in_dumps([n])) and n not in earlier]
+    for name in unknown:
+        if f"@{name}".lower() in known and not name.isdigit():
+            raise InputError(f"No account has the id {name}. If it is a handle, write @{name}.")
+    return unknown
 
 
-def _naming(table: Table, names: pa.Array) -> pc.Expression:
-    """Rows in which a column of ids holds one of the names. A unit is `tweet_id#hashtag`."""
-    naming = pc.scalar(False)
-    for column in table.schema.names:
-        if column == "unit_id":
-            naming |= pc.replace_substring_regex(pc.field(column), "#.*", "").isin(names)
-        elif column.endswith("_id") and column != "run_id":
-            naming |= pc.field(column).isin(names)
-    return naming
+def _as_in_dumps(names: Sequence[str]) -> list[str]:
+    """rtweet saves the id 123 as `x123`, which ingest undoes and a user's own table keeps."""
+    return [*names, *(name[1:] for name in names if re.fullmatch(r"x\d+", name))]
 
 
-def _remove_from_tweets(lake: Lake, settings: Settings, ids: list[str]) -> None:
-    from spillover_jobs.build.job import build
-    from spillover_jobs.ingest.forget import forget_accounts
+@contextmanager
+def _one_spark(lake: Lake, settings: Settings) -> Iterator[None]:
+    """A lake of a user's own tables needs no JVM."""
+    if lake.last("ingest") is None:
+        yield
+        return
     from spillover_jobs.session import spark_session
 
     with spark_session(settings, lake):
-        with begin(lake, "ingest", _as_last(lake, "ingest", settings)) as step:
-            forget_accounts(step, ids)
+        yield
+
+
+def _remove_from_ingest(lake: Lake, settings: Settings, names: list[str]) -> None:
+    if (last := lake.last("ingest")) is None:
+        with begin(lake, "forget", settings) as step:
+            add_tombstones(step, _as_in_dumps(names))
             step.commit("")
-        if lake.last("build"):
-            build(lake, _as_last(lake, "build", settings))
+        return
+    from spillover_jobs.ingest.forget import forget_accounts
 
-
-def _as_last(lake: Lake, command: str, settings: Settings) -> Settings:
-    """This command's settings, but with the last ingest's or build's choices."""
-    last = lake.last(command)
-    keys = ("seed", "read", command)
-    return settings.updated({key: last.settings[key] for key in keys} if last else {})
-
-
-def _remove_history(lake: Lake, settings: Settings) -> None:
-    """Keep one version of each table, and point the last step of each kind at it."""
-    with begin(lake, "forget", settings) as step, step.timed("old files"):
-        tables = [t for t in TABLES.values() if t.step != "commit" and lake.delta(t) is not None]
-        for table in tables:
-            step.prepare(table)
+    with begin(lake, "ingest", last.chosen("seed", "read", "ingest", base=settings)) as step:
+        forget_accounts(step, _as_in_dumps(names))
         step.commit("")
-        versions, commits = lake.latest().versions, lake.commits()
-        last = {(c.step, c.name): c.id for c in commits if not c.declined}
-        step.amend(
-            [
-                replace(
-                    commit,
-                    inputs={name: versions[name] for name in commit.inputs},
-                    outputs={name: versions[name] for name in commit.outputs},
-                )
-                if commit.id in last.values()
-                else replace(commit, expired=not commit.declined)
-                for commit in commits
-            ]
-        )
+
+
+def _remove_history(lake: Lake, settings: Settings) -> bool:
+    """Leave one version of each table, no build, and no other file. True if there was a report."""
+    with begin(lake, "forget", settings) as step, step.timed("old files"):
+        tables = upkeep.written_tables(lake)
+        step.amend([replace(c, expired=True) if c.step == "build" else c for c in lake.commits()])
         for table in tables:
-            upkeep.erase_history(lake, table, versions[table.name])
+            if table.step == "build":
+                step.replace(table, [])
+            upkeep.seal(step, table)
+        step.commit("")
+        commits, versions = lake.commits(), lake.latest().versions
+        step.amend([_repinned(commit, commits, versions) for commit in commits])
+        for table in tables:
+            upkeep.erase_history(lake, table)
         for folder in ("_checkpoints", "models"):
             storage.remove_folder(lake.path(folder))
+        files = storage.file_sizes(lake.uri, recursive=False)
+        storage.remove_files(lake.uri, [name for name in files if name.startswith(f"{_REPORT}.")])
+        if _REPORT in files:
+            storage.write_bytes(lake.path(_REPORT), _NO_REPORT)
+        return _REPORT in files
+
+
+def _repinned(commit: Commit, commits: Sequence[Commit], versions: Any) -> Commit:
+    """The last step of each kind keeps what it wrote, less the accounts. What it read is gone."""
+    if commit is not last_answered(commits, commit.step, commit.name):
+        return replace(commit, expired=not commit.declined)
+    return replace(commit, inputs={}, outputs={name: versions[name] for name in commit.outputs})
+
+
+def _rebuild(lake: Lake, settings: Settings) -> list[str]:
+    """Build again with the last build's settings. Failing that, says why not."""
+    builds = [c for c in lake.commits() if c.step == "build" and not c.declined]
+    if not builds:
+        return []
+    from spillover_jobs.build.job import build
+
+    try:
+        build(lake, builds[-1].chosen("seed", "read", "build", base=settings))
+    except InputError as error:
+        return [f"The build's tables are empty until you run `spillover build`. {error}"]
+    return ["The graph was built again without them."]
+
+
+def _named_files(lake: Lake) -> int:
+    latest = lake.latest()
+    forgotten = Forgotten.of(latest)
+    return sum(forgotten.is_named_in(row["path"]) for row in latest.rows(DUMP_FILES))
+
+
+def _summary(lake: Lake, facts: dict[str, Any], unknown: list[str]) -> list[str]:
+    lines = [
+        f"Forgot {facts['accounts']:,} accounts, whom {facts['result_rows']:,} result rows named. "
+        "Earlier table versions, checkpoints and saved models are gone.",
+        "Estimates rest on the earlier data until you run the questions again. Your dumps and own "
+        "tables are untouched: a later ingest skips these accounts, but own tables are read whole.",
+    ]
+    if unknown and lake.last("ingest"):
+        lines.append(f"{len(unknown):,} had no profile in the lake, such as {unknown[0]}.")
+        if any(name.startswith("@") for name in unknown):
+            lines[-1] += " Later dumps name authors by id: forget those handles' ids too."
+    if facts["spared_item_rows"]:
+        lines.append(
+            f"{facts['spared_item_rows']:,} rows were kept whose item has the same short number as "
+            "an account. If your items are accounts, run `recommend` without them and forget again."
+        )
+    if facts["named_files"]:
+        lines.append(
+            f"The paths of {facts['named_files']:,} dumps hold an id or a handle, and the lake "
+            "still records those paths."
+        )
+    return lines

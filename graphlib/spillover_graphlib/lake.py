@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from datetime import UTC
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from deltalake import DeltaTable
@@ -11,10 +12,10 @@ from deltalake.exceptions import TableNotFoundError
 from pyarrow import fs
 
 from spillover_graphlib import storage
-from spillover_graphlib.commit import Commit
+from spillover_graphlib.commit import Commit, last_answered
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.schemas import TABLES, commits
-from spillover_graphlib.schemas.table import Table
+from spillover_graphlib.schemas.table import TIME, Table
 
 if TYPE_CHECKING:
     import pyarrow.dataset as ds
@@ -51,8 +52,8 @@ class Lake:
 
     def commits(self) -> list[Commit]:
         """Every finished step, oldest first."""
-        deltas = [delta for table in commits.TABLES if (delta := self.delta(table)) is not None]
-        rows = [row for delta in deltas for row in pa.table(delta.scan()).to_pylist()]
+        # Runs first and ingests last, so that no step is seen without the one that it read.
+        rows = [row for table in reversed(commits.TABLES) for row in _rows(self.delta(table))]
         newest = max((row["format_version"] for row in rows), default=0)
         if newest > commits.FORMAT_VERSION:
             raise InputError(
@@ -69,10 +70,7 @@ class Lake:
 
     def last(self, step: str, name: str | None = None) -> Commit | None:
         """The last commit of a command that gave an answer, under any name unless one is given."""
-        for commit in reversed(self.commits()):
-            if commit.step == step and name in (None, commit.name) and not commit.declined:
-                return commit
-        return None
+        return last_answered(self.commits(), step, name)
 
     def latest(self) -> "Snapshot":
         """Every table at its last committed version."""
@@ -81,6 +79,8 @@ class Lake:
 
     def at(self, commit: Commit) -> "Snapshot":
         """The tables that one step read and wrote; of result tables, only that run's rows."""
+        if commit.declined:
+            raise InputError(f"{commit.step} {commit.id} wrote no tables. {commit.declined}")
         if commit.expired:
             raise InputError(
                 f"The tables of {commit.step} {commit.id} are no longer kept: `maintain` keeps the "
@@ -127,6 +127,32 @@ class Snapshot:
     ) -> pa.Table:
         """Rows in no set order: sort them before anything that must repeat exactly."""
         return self.dataset(table).to_table(columns=columns and list(columns), filter=where)
+
+    def rows(self, table: Table) -> list[dict[str, Any]]:
+        """All rows of a small table, whatever their run, without the cost of importing pandas."""
+        names = table.schema.names
+        return [{name: row.get(name) for name in names} for row in _rows(self.delta(table))]
+
+
+def data_files(delta: DeltaTable) -> pa.Table:
+    """The `path`, `size_bytes` and `num_records` of each file in a table's version."""
+    return pa.RecordBatchReader.from_stream(delta.get_add_actions()).read_all()
+
+
+def _rows(delta: DeltaTable | None) -> list[dict[str, Any]]:
+    if delta is None:
+        return []
+    table = pa.RecordBatchReader.from_stream(delta.scan()).read_all()
+    columns = map(_values, table.columns)
+    return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    """Arrow imports pandas to convert a time that has a zone."""
+    if column.type != TIME:
+        return column.to_pylist()
+    naive = (at for chunk in column.chunks for at in chunk.view(pa.timestamp("us")).to_pylist())
+    return [at and at.replace(tzinfo=UTC) for at in naive]
 
 
 def table_named(name: str) -> Table:

@@ -52,7 +52,14 @@ class Lease:
             self._write(_FREE)
 
     def confirm(self) -> None:
-        if not self._write():
+        try:
+            is_ours = self._write()
+        except BaseError as error:
+            raise OperationError(
+                f"Cannot reach {self._uri}, so nothing was committed. Run the command again. "
+                f"{str(error).splitlines()[0]}"
+            ) from None
+        if not is_ours:
             raise OperationError(
                 f"Another writer took over {self._uri} while this one was silent, so nothing was "
                 "committed. Run the command again."

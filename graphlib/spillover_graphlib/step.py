@@ -1,21 +1,19 @@
 """Writing to a lake: take the lock, undo what a dead writer left, write, and commit last."""
 
-import errno
-import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, Schema, write_deltalake
 
 from spillover_graphlib import progress, storage
 from spillover_graphlib.commit import Commit
-from spillover_graphlib.errors import InputError, OperationError, Unanswerable
+from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake, Snapshot
 from spillover_graphlib.lock import Lock, locked
 from spillover_graphlib.memory import PeakMemory
@@ -83,30 +81,24 @@ class Step:
 
         It then exists with its declared schema and holds exactly its last committed rows.
         """
+        self._lock.confirm()
         if table.name not in self._prepared:
-            delta = self.lake.delta(table)
-            committed = self.before.delta(table)
-            if delta is None:
-                self._create(table)
-            elif committed is None:
-                delta.delete()
-            elif set(committed.file_uris()) != set(delta.file_uris()):
-                delta.restore(committed.version())
+            _roll_back(table, self.before)
+            self._declared(table)
             self._prepared[table.name] = table
         return self.lake.path(table.name)
 
     def replace(self, table: Table, rows: Rows) -> None:
         """Replace a table's rows; a named run replaces only those of its name."""
         if self.name is None or "run_name" not in table.partition_by:
-            write_deltalake(self._prepared_delta(table), _stream(table, rows), mode="overwrite")
+            _write(self._prepared_delta(table), _stream(table, rows), "overwrite")
             return
         stream = _stream(table, rows, {"run_name": self.name, "run_id": self.id})
         quoted = self.name.replace("'", "''")
-        where = f"run_name = '{quoted}'"
-        write_deltalake(self._prepared_delta(table), stream, mode="overwrite", predicate=where)
+        _write(self._prepared_delta(table), stream, "overwrite", f"run_name = '{quoted}'")
 
     def append(self, table: Table, rows: Rows) -> None:
-        write_deltalake(self._prepared_delta(table), _stream(table, rows), mode="append")
+        _write(self._prepared_delta(table), _stream(table, rows), "append")
 
     def commit(self, summary: str) -> Result:
         """Publish all that was written. Result tables that a run left out lose its old rows."""
@@ -125,7 +117,7 @@ class Step:
         self._lock.confirm()
         for table in {commit.table.name: commit.table for commit in commits}.values():
             rows = [commit.to_row() for commit in commits if commit.table is table]
-            write_deltalake(self.lake.existing(table), _stream(table, rows), mode="overwrite")
+            _write(self._declared(table), _stream(table, rows), "overwrite")
 
     @property
     def checkpoints(self) -> str:
@@ -158,19 +150,33 @@ class Step:
         )
         row = commit.to_row()
         self._lock.confirm()
-        delta = self.lake.delta(commit.table) or self._create(commit.table)
-        write_deltalake(delta, _stream(commit.table, [row]), mode="append")
+        _write(self._declared(commit.table), _stream(commit.table, [row]), "append")
         return Commit.from_row(row)
 
-    def _create(self, table: Table) -> DeltaTable:
-        return DeltaTable.create(
-            self.lake.path(table.name),
-            table.schema,
-            partition_by=list(table.partition_by),
-            description=f"One row per {table.row}.",
-            configuration=_PROPERTIES,
-            storage_options=self.lake.storage_options,
-        )
+    def _declared(self, table: Table) -> DeltaTable:
+        """The Delta table: created, or given the columns that an earlier release lacked."""
+        delta = self.lake.delta(table)
+        if delta is None:
+            return DeltaTable.create(
+                self.lake.path(table.name),
+                table.schema,
+                partition_by=list(table.partition_by),
+                description=f"One row per {table.row}.",
+                configuration=_PROPERTIES,
+                storage_options=self.lake.storage_options,
+            )
+        present = {field.name for field in delta.schema().fields}
+        if missing := [field for field in table.columns if field.name not in present]:
+            delta.alter.add_columns(Schema.from_arrow(pa.schema(missing)).fields)
+        return delta
+
+    def _undo(self) -> None:
+        """For readers that ignore commit rows. If this fails too, the next step does it."""
+        with suppress(Exception):
+            self._lock.confirm()
+            committed = self.lake.latest()
+            for table in self._prepared.values():
+                _roll_back(table, committed)
 
 
 @contextmanager
@@ -180,19 +186,38 @@ def begin(lake: Lake, command: str, settings: Settings, name: str | None = None)
         raise InputError(f"A run name needs 1 to 80 bytes of printable text; got {name!r}.")
     with locked(lake, settings.lake) as lock, PeakMemory() as memory:
         step = Step(lake, command, settings, name, lock, memory)
-        try:
-            yield step
-        except Unanswerable as reason:
-            step._record({}, declined=str(reason))
-            raise
-        except Exception as error:
-            # Spark, delta-rs, Arrow and Python each have their own error for a full disk.
-            if os.strerror(errno.ENOSPC) not in str(error):
+        with storage.explaining_a_full_disk(command):
+            try:
+                yield step
+            except BaseException as error:
+                step._undo()
+                if isinstance(error, Unanswerable):
+                    step._record({}, declined=str(error))
                 raise
-            raise OperationError(
-                f"The disk filled up during {command}, which committed nothing; the lake is as it "
-                "was. Free some space (`spillover maintain` may help) and run the command again."
-            ) from error
+
+
+def _roll_back(table: Table, committed: Snapshot) -> None:
+    """Make a table's newest version hold its committed rows again."""
+    delta = committed.lake.delta(table)
+    if delta is None or delta.version() == committed.versions.get(table.name):
+        return
+    wanted = committed.delta(table)
+    if wanted is None:
+        if delta.file_uris():
+            delta.create_write_transaction(
+                [], "overwrite", delta.schema(), list(table.partition_by) or None
+            )
+    elif set(wanted.file_uris()) != set(delta.file_uris()):
+        delta.restore(wanted.version())
+
+
+def _write(
+    delta: DeltaTable, rows: pa.RecordBatchReader, mode: Any, where: str | None = None
+) -> None:
+    """Columns that only another release knows are left null."""
+    has_more = len(delta.schema().fields) > len(rows.schema)
+    merge: Any = "merge" if has_more else None
+    write_deltalake(delta, rows, mode=mode, predicate=where, schema_mode=merge)
 
 
 def _stream(

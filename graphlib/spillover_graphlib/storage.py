@@ -1,12 +1,15 @@
 """Local paths and object-store URIs behind one interface. Credentials come from the environment."""
 
+import errno
 import os
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pyarrow import fs
 
-from spillover_graphlib.errors import InputError
+from spillover_graphlib.errors import InputError, OperationError
 
 
 def absolute(location: str | os.PathLike[str]) -> str:
@@ -65,6 +68,37 @@ def remove_folder(location: str) -> None:
     system, path = filesystem(location)
     if system.get_file_info(path).type == fs.FileType.Directory:
         system.delete_dir(path)
+
+
+def file_sizes(folder: str, recursive: bool = True) -> dict[str, int]:
+    """The size of each file in a folder, by its path below the folder."""
+    system, root = filesystem(folder)
+    found = system.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=recursive))
+    return {info.path.removeprefix(f"{root}/"): info.size for info in found if info.is_file}
+
+
+def remove_files(folder: str, names: Iterable[str]) -> None:
+    system, root = filesystem(folder)
+    for name in names:
+        system.delete_file(f"{root}/{name}")
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Spark, delta-rs, Arrow and Python each have their own error for it, but share its words."""
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+
+
+@contextmanager
+def explaining_a_full_disk(command: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_disk_full(error):
+            raise
+        raise OperationError(
+            f"The disk filled up during {command}; all that was committed before is intact. Free "
+            "some space (`spillover maintain` may help) and run the command again."
+        ) from error
 
 
 def s3_options() -> dict[str, str]:

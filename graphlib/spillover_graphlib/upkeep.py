@@ -2,21 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import pyarrow as pa
 from deltalake import DeltaTable
-from pyarrow import fs
 
 from spillover_graphlib import storage
 from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake import Lake, data_files
 from spillover_graphlib.result import Result
 from spillover_graphlib.schemas import TABLES
+from spillover_graphlib.schemas.commits import UPKEEP
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
+from spillover_graphlib.step import Step, begin
 
 _SMALL_FILE_BYTES = 16 << 20
 _SMALL_FILES = 8
@@ -27,25 +26,24 @@ def maintain(lake: Lake, settings: Settings) -> Result:
     """Merge small files, and free what only commits older than the last `lake.keep` name."""
     lake.require_commits()
     with begin(lake, "maintain", settings) as step:
-        compacted = 0
-        with step.timed("compact"):
-            for table in TABLES.values():
-                delta = step.before.delta(table)
-                if table.step != "commit" and delta is not None:
-                    step.prepare(table)
-                    if _is_scattered(delta, table):
-                        lake.existing(table).optimize.compact(target_size=4 * _SMALL_FILE_BYTES)
-                        compacted += 1
-        step.facts["compacted_tables"] = compacted
-        step.commit("")
+        # Deleting comes first, since it makes the room that compacting needs.
         with step.timed("vacuum"):
-            step.amend(expire(lake.commits(), settings.lake.keep))
-            files, size = vacuum(lake)
+            deleted = _let_go(step)
+        with step.timed("compact"):
+            step.facts["compacted_tables"] = compacted = _compact(step)
+        step.commit("")
+        deleted += _let_go(step)
     return Result(
-        f"Compacted {compacted} tables and deleted {files:,} files ({size / 1e6:,.1f} MB). "
-        f"The last {settings.lake.keep} ingests, builds, and runs of each name stay readable.",
-        step.facts | {"deleted_files": files, "deleted_bytes": size},
+        f"Compacted {compacted} tables and deleted {len(deleted):,} files "
+        f"({sum(deleted) / 1e6:,.1f} MB). The last {settings.lake.keep} ingests, builds, and runs "
+        "of each name stay readable.",
+        step.facts | {"deleted_files": len(deleted), "deleted_bytes": sum(deleted)},
     )
+
+
+def written_tables(lake: Lake) -> list[Table]:
+    """The tables of data that exist, whether or not a commit names them."""
+    return [t for t in TABLES.values() if t.step != "commit" and lake.delta(t) is not None]
 
 
 def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
@@ -55,68 +53,96 @@ def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
     """
     kinds = defaultdict(list)
     for commit in commits:
-        if not commit.declined:
+        if commit.is_kept and commit.step not in UPKEEP:
             kinds[commit.step, commit.name].append(commit.id)
-    kept = {id for ids in kinds.values() for id in ids[-keep:]}
+    kept = {id for ids in kinds.values() for id in ids[-keep:]} | {commits[-1].id}
     for commit in reversed(commits):
         if commit.id in kept:
             kept |= {commit.facts.get("build_id"), commit.facts.get("ingest_id")}
     return [c if c.declined or c.id in kept else replace(c, expired=True) for c in commits]
 
 
-def vacuum(lake: Lake) -> tuple[int, int]:
-    """Delete data files that no unexpired commit names; returns their number and bytes.
+def seal(step: Step, table: Table) -> None:
+    """End a table's log with a checkpoint and entries that quote no value of a removed row."""
+    step.prepare(table)
+    delta, retention = step.lake.existing(table), "delta.deletedFileRetentionDuration"
+    # A checkpoint lists the files removed within this time, with their least and greatest values.
+    delta.alter.set_table_properties({retention: "interval 0 seconds"})
+    delta.create_checkpoint()
+    delta.alter.set_table_properties({retention: "interval 1 week"})
+
+
+def erase_history(lake: Lake, table: Table) -> None:
+    """Delete all of a table that has just been sealed, but for what its newest version needs."""
+    delta, folder = lake.existing(table), lake.path(table.name)
+    used = _file_names([delta])
+
+    def is_needed(path: str) -> bool:
+        if entry := re.fullmatch(r"_delta_log/(\d{20})\.(json|checkpoint.*\.parquet)", path):
+            return int(entry[1]) >= delta.version() - 1
+        return path == "_delta_log/_last_checkpoint" or path.rpartition("/")[2] in used
+
+    storage.remove_files(folder, sorted(p for p in storage.file_sizes(folder) if not is_needed(p)))
+
+
+def _let_go(step: Step) -> list[int]:
+    """Expire old commits and delete what only they named. Returns the size of each such file."""
+    before = step.lake.commits()
+    commits = expire(before, step.settings.lake.keep)
+    deleted = []
+    if commits != before:
+        try:
+            step.amend(commits)
+        except Exception as error:
+            if not storage.is_disk_full(error):
+                raise
+            deleted = _vacuum(step.lake, commits)
+            step.amend(commits)
+    return deleted + _vacuum(step.lake, commits)
+
+
+def _vacuum(lake: Lake, commits: Sequence[Commit]) -> list[int]:
+    """Delete the data files that no kept commit names. Unlike Delta's VACUUM, it writes nothing.
 
     The caller holds the lock, so a file that no commit names is a dead writer's, however new.
     """
     pinned: dict[str, set[int]] = defaultdict(set)
-    for versions in (
-        lake.latest().versions,
-        *(c.versions for c in lake.commits() if not c.expired),
-    ):
+    for versions in (lake.latest().versions, *(c.versions for c in commits if c.is_kept)):
         for name, version in versions.items():
             pinned[name].add(version)
-    files = size = 0
+    deleted: list[int] = []
     for table in TABLES.values():
         if (delta := lake.delta(table)) is None:
             continue
-        before = _files(lake.path(table.name))
-        delta.vacuum(
-            retention_hours=0,
-            dry_run=False,
-            enforce_retention_duration=False,
-            full=True,
-            keep_versions=sorted(pinned[table.name]),
-        )
+        if table.step == "commit":  # A reader may have opened it just before the last writes.
+            pinned[table.name] = set(range(delta.version() + 1)[-5:])
+        used = _file_names(lake.existing(table, version) for version in pinned[table.name])
+        unused = {
+            path: size
+            for path, size in storage.file_sizes(lake.path(table.name)).items()
+            if not path.startswith("_")
+            and (name := re.search(r"([^/]+\.parquet)(#\d+)?$", path))
+            and name[1] not in used
+        }
+        storage.remove_files(lake.path(table.name), unused)
+        deleted += unused.values()
+    return deleted
+
+
+def _compact(step: Step) -> int:
+    compacted = 0
+    for table in written_tables(step.lake):
+        step.prepare(table)
+        delta = step.lake.existing(table)
+        sizes = data_files(delta)["size_bytes"].to_pylist()
+        partitions = len(delta.partitions()) if table.partition_by else 1
+        if sum(size < _SMALL_FILE_BYTES for size in sizes) - partitions >= _SMALL_FILES:
+            delta.optimize.compact(target_size=4 * _SMALL_FILE_BYTES)
+            compacted += 1
         delta.create_checkpoint()
-        gone = before.keys() - _files(lake.path(table.name)).keys()
-        files, size = files + len(gone), size + sum(before[path] for path in gone)
-    return files, size
+    return compacted
 
 
-def erase_history(lake: Lake, table: Table, version: int) -> None:
-    """Delete the log before a version, whose statistics quote values, and all unused files."""
-    lake.existing(table, version).create_checkpoint()
-    system, root = storage.filesystem(lake.path(table.name))
-    used = {uri.rpartition("/")[2] for uri in lake.existing(table, version).file_uris()}
-    for path in _files(lake.path(table.name)):
-        name = path.rpartition("/")[2]
-        if path.startswith(f"{root}/_delta_log/"):
-            number = re.match(r"\.?(\d{20})\.", name)
-            is_old = number is not None and int(number[1]) < version
-        else:
-            is_old = name not in used
-        if is_old:
-            system.delete_file(path)
-
-
-def _is_scattered(delta: DeltaTable, table: Table) -> bool:
-    sizes = pa.table(delta.get_add_actions())["size_bytes"].to_pylist()
-    partitions = len(delta.partitions()) if table.partition_by else 1
-    return sum(size < _SMALL_FILE_BYTES for size in sizes) - partitions >= _SMALL_FILES
-
-
-def _files(folder: str) -> dict[str, int]:
-    system, path = storage.filesystem(folder)
-    found = system.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
-    return {info.path: info.size for info in found if info.is_file}
+def _file_names(deltas: Iterable[DeltaTable]) -> set[str]:
+    """Names are unique within a table, and unlike a partition's folder need no unescaping."""
+    return {uri.rpartition("/")[2] for delta in deltas for uri in delta.file_uris()}

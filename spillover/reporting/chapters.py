@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from spillover.reporting.blocks import Part
-from spillover_graphlib.commit import Commit
+from spillover.staleness import why_stale
+from spillover_graphlib.commit import Commit, last_answered
 from spillover_graphlib.lake import Snapshot
-from spillover_graphlib.schemas.ingest import ACCOUNTS, TWEETS, USERS
 
 SECTIONS = {
     "effects": {"effects": "Effects"},
@@ -15,7 +15,6 @@ SECTIONS = {
     "policy": {"policy": "Policy"},
 }
 """For each command, the modules in `sections` that show its runs, and their names on the page."""
-_BUILT_ON = TWEETS, USERS, ACCOUNTS
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,6 @@ class Chapter:
     """None for a question that was declined and never answered."""
     commit: Commit | None = None
     notices: Sequence[str] = ()
-
-
-def last_answered(commits: Sequence[Commit], step: str) -> Commit | None:
-    return next((c for c in reversed(commits) if c.step == step and not c.declined), None)
 
 
 def question_chapters(latest: Snapshot, commits: Sequence[Commit]) -> list[Chapter]:
@@ -46,17 +41,8 @@ def question_chapters(latest: Snapshot, commits: Sequence[Commit]) -> list[Chapt
 
 def staleness(commit: Commit, commits: Sequence[Commit]) -> list[str]:
     """A notice if the lake has moved on from what a build or a run read."""
-    build, ingest = last_answered(commits, "build"), last_answered(commits, "ingest")
-    if build is None or not (commit is build or "build_id" in commit.facts):
-        return []
-    again = "" if commit is build else f" and `spillover {commit.step}`"
-    if ingest and any(
-        ingest.outputs.get(t.name, 0) > build.inputs.get(t.name, 0) for t in _BUILT_ON
-    ):
-        return [f"Out of date: more data was ingested since. Run `spillover build`{again} again."]
-    if commit is not build and commit.facts["build_id"] != build.id:
-        return [f"Out of date: the graph was rebuilt since. Run `spillover {commit.step}` again."]
-    return []
+    stale = why_stale(commit, commits)
+    return [f"Out of date: {stale}"] if stale else []
 
 
 def _run_chapters(

@@ -1,10 +1,11 @@
 """`spillover report`: everything that a lake has answered, as one offline HTML file."""
 
-from spillover.reporting.chapters import Chapter, last_answered, question_chapters, staleness
+from spillover.reporting.chapters import Chapter, question_chapters, staleness
 from spillover.reporting.figures import house_style
 from spillover.reporting.render import render
 from spillover.reporting.sections import data, record
 from spillover_graphlib import progress, storage
+from spillover_graphlib.commit import last_answered
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import Lake, Snapshot
 from spillover_graphlib.result import Result

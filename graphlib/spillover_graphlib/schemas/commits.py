@@ -5,6 +5,10 @@ import pyarrow as pa
 from spillover_graphlib.schemas.table import BOOL, DOUBLE, INT, LONG, STRING, TIME, Table, column
 
 FORMAT_VERSION = 1
+UPKEEP = ("maintain", "forget")
+"""The commands whose commits answer nothing, and only say where the tables now stand."""
+FORGETTING = "_forgetting"
+"""A file that is in the lake from the start of a `forget` until it has finished."""
 
 _COLUMNS = (
     column("id", STRING, "The step's id."),

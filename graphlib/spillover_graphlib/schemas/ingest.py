@@ -69,7 +69,7 @@ REJECTS = Table(
         column("member", STRING, "Its file within a zip or tar archive."),
         column("record", LONG, "The line on which it starts; in Parquet, its row."),
         column("reason", STRING, "What is wrong with it."),
-        column("raw", STRING, "Its first 64 KB."),
+        column("raw", STRING, "Its first 64 KB; null once any account has been forgotten."),
         *_FILE,
     ),
 )
@@ -90,7 +90,7 @@ TOMBSTONES = Table(
     "deleted tweet or forgotten account",
     (
         column("tweet_id", STRING, "A tweet that a notice says was deleted."),
-        column("account", STRING, "SHA-256 of a forgotten id, or of a lower-case `@handle`."),
+        column("account", STRING, "SHA-256 of a forgotten id, lower-case `@handle` or `tweet:ID`."),
         *_FILE,
     ),
 )
@@ -107,5 +107,8 @@ ACCOUNTS = Table(
         column("value", STRING, "The account's value."),
     ),
 )
+
+BUILD_INPUTS = (TWEETS, USERS, PROFILES, ACCOUNTS)
+"""A build is up to date as long as these stay the same."""
 
 TABLES = (DUMP_FILES, REJECTS, SIGHTINGS, PROFILES, TOMBSTONES, TWEETS, USERS, ACCOUNTS)

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from spillover_graphlib.lake import Lake, Snapshot
 from spillover_graphlib.result import Result
 from spillover_graphlib.schemas import build as schemas
-from spillover_graphlib.schemas.ingest import SIGHTINGS
+from spillover_graphlib.schemas.ingest import BUILD_INPUTS, SIGHTINGS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import Step, begin
 from spillover_jobs import tables
@@ -15,7 +15,7 @@ from spillover_jobs.build.exposures import exposures
 from spillover_jobs.build.metapaths import write_instances
 from spillover_jobs.build.nodes import number_nodes
 from spillover_jobs.build.phrases import phrases
-from spillover_jobs.build.plan import INPUTS, Plan, fingerprint, make_plan, read_labels
+from spillover_jobs.build.plan import Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
 from spillover_jobs.build.writer import Keep, commit_parts, publish, scratch
 from spillover_jobs.ingest.derive import handle_directory, with_ids
@@ -46,7 +46,9 @@ def _write_tables(
     spark: SparkSession, step: Step, ingested: Snapshot, plan: Plan, keep: Keep
 ) -> None:
     settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff
-    tweets, users, profiles, accounts = (tables.read(spark, ingested, table) for table in INPUTS)
+    tweets, users, profiles, accounts = (
+        tables.read(spark, ingested, table) for table in BUILD_INPUTS
+    )
     if plan.profiles_by_handle:
         directory = handle_directory(profiles, tables.read(spark, ingested, SIGHTINGS))
         profiles = with_ids(profiles, directory, "user_id")

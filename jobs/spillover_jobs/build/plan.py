@@ -12,14 +12,12 @@ import xxhash
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import Snapshot
-from spillover_graphlib.schemas.ingest import ACCOUNTS, PROFILES, TWEETS, USERS
+from spillover_graphlib.schemas.ingest import ACCOUNTS, BUILD_INPUTS, PROFILES, TWEETS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.build import BuildSettings
 from spillover_graphlib.tabular import read_table
 from spillover_jobs.build.metapaths import chosen_metapaths
 from spillover_jobs.readers.tweets import fold
-
-INPUTS = (TWEETS, USERS, PROFILES, ACCOUNTS)
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ def make_plan(ingested: Snapshot, settings: BuildSettings, labels: pa.Table | No
 
 def fingerprint(ingested: Snapshot, settings: Settings, labels: pa.Table | None) -> str:
     """Equal for two builds that would write the same tables."""
-    versions = [ingested.versions.get(table.name) for table in INPUTS]
+    versions = [ingested.versions.get(table.name) for table in BUILD_INPUTS]
     content = labels and labels.to_pydict()
     recipe = [version("spillover"), versions, settings.seed, settings.build.model_dump_json()]
     return xxhash.xxh3_128_hexdigest(json.dumps([recipe, content]).encode())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import pyarrow as pa
 
 from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
@@ -66,8 +67,7 @@ def ingest(
         has_dumps = _check_dumps(files, fresh, rows, settings)
         scorer = scorer_name(settings.ingest)
         rescore = last is not None and scorer != before.get("scorer")
-        scoring = settings.ingest.model_dump(mode="json", exclude={"columns"})
-        step.facts = before | {"scorer": scorer, "scoring": scoring, "new": file_totals([])}
+        step.facts = before | {"scorer": scorer, "new": file_totals([])}
         if last and not has_dumps and not rescore and attributes is None:
             # Files that are no dumps are listed, but are no reason for a new version of the lake.
             listed = rows | {file.path: _skipped_row(file, fresh[file], settings) for file in fresh}
@@ -82,7 +82,8 @@ def ingest(
         if fresh or rescore:
             check_scorer(settings.ingest)
             _read_and_derive(step, fresh, rows, forgotten, rescore)
-            step.replace(DUMP_FILES, list(rows.values()))
+            listing = pa.RecordBatch.from_pylist(list(rows.values()), DUMP_FILES.schema)
+            step.replace(DUMP_FILES, pa.Table.from_batches([forgotten.scrub(listing)]))
         else:
             step.facts |= table_totals(
                 raw_tables.current(step, TWEETS, USERS, TOMBSTONES, ACCOUNTS)

@@ -66,10 +66,7 @@ def pending_files(lake: Lake) -> Pending:
 
 def known_files(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
     """The rows of `dump_files`, by path."""
-    delta = snapshot.delta(DUMP_FILES)
-    return (
-        {} if delta is None else {row["path"]: row for row in snapshot.read(DUMP_FILES).to_pylist()}
-    )
+    return {row["path"]: row for row in snapshot.rows(DUMP_FILES)}
 
 
 def checksum(path: str) -> str:
