@@ -213,10 +213,13 @@ def simulate(
     out: Annotated[str, _option("DIR", "An empty or new folder.")],
     users: Annotated[int, _option("N", "How many users or people.")],
     seed: Annotated[int | None, _option("S", "The random seed.")] = None,
+    graph: Annotated[str | None, _option("KIND", "For an epidemic: uniform or power-law.")] = None,
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
     """Write simulated data, with its truth beside it."""
+    if graph is not None and kind != Simulation.epidemic:
+        raise InputError("--graph is an option of `simulate epidemic` only.")
     print(_call("simulate", locals()))
 
 
