@@ -1,7 +1,7 @@
 """Double robustness and coverage of network TMLE at one time point, against the exact truth.
 
 Treatment and outcome follow logistic models in a confounder W and its neighbour sum. A wrong model
-leaves W out altogether.
+leaves W out altogether. With `--latent`, units within two edges of each other share their luck.
 """
 
 import argparse
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 from scipy.stats import binom
 
 from spillover.simulators.epidemic.population import draw_population
@@ -35,8 +35,8 @@ MODELS = {
 class World:
     """A fixed graph and confounder, on which treatments and outcomes are drawn again and again."""
 
-    def __init__(self, graph: Graph, seed: int) -> None:
-        self.graph, self.matrix = graph, graph.matrix()
+    def __init__(self, graph: Graph, seed: int, latent: bool = False) -> None:
+        self.graph, self.matrix, self.latent = graph, graph.matrix(), latent
         self.w = (np.random.default_rng(seed).random(graph.nodes) < 0.35).astype(np.float64)
         self.w_sum = self.matrix @ self.w
 
@@ -54,7 +54,11 @@ class World:
     def draw(self, rng: np.random.Generator) -> Study:
         nodes = self.graph.nodes
         treated = rng.random(nodes) < expit(-1 + 1.1 * self.w + 0.25 * self.w_sum)
-        outcome = rng.random(nodes) < self.risk(treated, self.matrix @ treated)
+        luck = rng.random(nodes)
+        if self.latent:
+            shocks = rng.standard_normal(nodes)
+            luck = ndtr((shocks + self.matrix @ shocks) / np.sqrt(1 + self.graph.degrees()))
+        outcome = luck < self.risk(treated, self.matrix @ treated)
         present = np.ones((1, len(self.graph.indices)), bool)
         observed = Course(
             treated[None].astype(np.float32), outcome[None].astype(np.float32), present
@@ -90,8 +94,10 @@ def main() -> None:
     parser.add_argument("--graph", default="uniform")
     parser.add_argument("--p", nargs="+", type=float, default=[0.1, 0.25, 0.5, 0.75])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--latent", action="store_true")
     options = parser.parse_args()
-    world = World(draw_population(options.users, options.graph, np.random.default_rng(0)).graph, 0)
+    people = draw_population(options.users, options.graph, np.random.default_rng(0))
+    world = World(people.graph, 0, options.latent)
     rows = pd.DataFrame(errors(world, options.models, options.p, options.runs))
     groups = rows.groupby(["models", "p"], sort=False)
     print(groups.mean().assign(ese=groups["bias"].std()).round(4).to_string())

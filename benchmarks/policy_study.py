@@ -1,11 +1,13 @@
 """The DeepNetTMLE study: every estimator's bias and coverage on simulated epidemics.
 
 The default run is the paper's, on its six graphs. `--diseases` changes the simulator's
-coefficients, of which no estimator is told. `--out` keeps every policy's figures as CSV.
+coefficients, of which no estimator is told. `--out` keeps every policy's figures as CSV. The
+scenario `Defaults` is ours: default models, and of the epidemic nothing but its final outcome.
 """
 
 import argparse
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -78,12 +80,27 @@ def observed_study(people: Population, outbreak: Outbreak) -> Study:
     return read_study(*tables, Settings(), treatment="quarantined", outcome="infected")
 
 
-def final_outcome_only(study: Study, outbreak: Outbreak) -> Study:
-    """What the paper's estimators see: the share of infectious contacts, and the last outcome."""
+def final_outcome_only(study: Study, outbreak: Outbreak | None) -> Study:
+    """With an outbreak, also each step's share of infectious contacts, as the paper has it."""
     outcome = study.observed.outcome.copy()
     outcome[:-1] = np.nan
-    covariates = study.covariates | {"crowding": outbreak.crowding[:, :, None]}
-    return replace(study, covariates=covariates, observed=replace(study.observed, outcome=outcome))
+    crowding = {} if outbreak is None else {"crowding": outbreak.crowding[:, :, None]}
+    observed = replace(study.observed, outcome=outcome)
+    return replace(study, covariates=study.covariates | crowding, observed=observed)
+
+
+def scenario_settings(scenario: str, settings: PolicySettings) -> PolicySettings:
+    if scenario == "Defaults":
+        return settings
+    exposure, outcome = SCENARIOS[scenario]
+    models = {
+        "model": "l2" if scenario == "Flexible" else "glm",
+        "outcome_model": outcome,
+        "treatment_model": exposure,
+        "count_model": f"quarantined + {exposure}",
+        "count_distribution": "poisson",
+    }
+    return settings.model_copy(update=models)
 
 
 def scaled(repetitions: int, size: int) -> int:
@@ -99,17 +116,9 @@ def estimates(
     settings = PolicySettings(draws=options.draws, copies=options.copies)
     yield "g_formula", "any", Analysis(study, settings, POLICIES, repetition).g_formula()
 
-    study = final_outcome_only(study, outbreak)
     for scenario in options.scenarios:
-        exposure, outcome = SCENARIOS[scenario]
-        models = {
-            "model": "l2" if scenario == "Flexible" else "glm",
-            "outcome_model": outcome,
-            "treatment_model": exposure,
-            "count_model": f"quarantined + {exposure}",
-            "count_distribution": "poisson",
-        }
-        analysis = Analysis(study, settings.model_copy(update=models), POLICIES, repetition)
+        seen = final_outcome_only(study, None if scenario == "Defaults" else outbreak)
+        analysis = Analysis(seen, scenario_settings(scenario, settings), POLICIES, repetition)
         yield "GLM or L2", scenario, analysis.tmle()
         if repetition < scaled(options.deep_repetitions, study.graph.nodes):
             ablate = scenario == "CC" and study.graph.nodes <= options.ablation_size
@@ -129,6 +138,7 @@ def deep_estimates(analysis: Analysis, ablate: bool) -> Iterator[tuple[str, list
 
 
 def errors(disease: str, graph: str, size: int, options: argparse.Namespace) -> Iterator[dict]:
+    print(disease, graph, size, file=sys.stderr)
     people = paper_population(graph, size)
     truths = [
         true_value(people, DISEASES[disease], options.truth_runs, each.kind, each.p, each.budget)[0]
@@ -170,7 +180,8 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="+", default=["uniform", "power-law"])
     parser.add_argument("--sizes", nargs="+", type=int, default=[500, 1000, 2000])
     parser.add_argument("--diseases", nargs="+", choices=DISEASES, default=["paper"])
-    parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    scenarios = [*SCENARIOS, "Defaults"]
+    parser.add_argument("--scenarios", nargs="+", choices=scenarios, default=scenarios)
     parser.add_argument(
         "--repetitions", type=int, default=20, help="at N = 500; fewer on larger graphs"
     )
@@ -187,7 +198,11 @@ def main() -> None:
     if options.out:
         cells.to_csv(options.out, index=False)
     print(pooled(cells, ["disease", "graph", "estimator", "scenario"]))
-    print(pooled(cells[cells["scenario"].isin(["any", "CC"])], ["size", "graph", "estimator"]))
+    print(
+        pooled(
+            cells[cells["scenario"].isin(["any", "CC"])], ["disease", "size", "graph", "estimator"]
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 from benchmarks.policy_study import observed_study, paper_population
@@ -30,9 +31,12 @@ def people():
 def test_the_simulator_matches_the_reference_means(data, graph, p):
     reference = json.loads((data / "epidemic/mean_of_100_runs.json").read_text())[f"{graph}_{p}"]
     policy = ("shift", 0) if p is None else ("all", p)
-    mean, se = true_value(paper_population(graph, 500), Disease(), 400, *policy)
+    people = paper_population(graph, 500)
+    mean, se = true_value(people, Disease(), 400, *policy)
     assert abs(mean - reference["mean"]) < 3 * np.hypot(se, reference["sd"] / 10)
     assert se * 20 == pytest.approx(reference["sd"], rel=0.3)
+    held = [run_outbreak(people, Disease(), seed, *policy).quarantined[-1] for seed in range(100)]
+    assert np.mean(held) == pytest.approx(reference["quarantined"], abs=0.008)
 
 
 @pytest.mark.parametrize("disease", [Disease(), Disease(-0.3, 0, -0.3, -1, 0.5, 2)])
@@ -43,6 +47,23 @@ def test_the_g_formula_recovers_an_epidemics_truth(people, disease):
     for policy, estimate in zip(policies, estimates, strict=True):
         truth, _ = true_value(people, disease, 60, policy.kind, policy.p, policy.budget)
         assert abs(estimate.value - truth) < 2.5 * estimate.se < 0.15
+
+
+def test_a_small_outbreaks_interval_leaves_out_rates_that_it_refutes():
+    people = draw_population(500, "uniform", np.random.default_rng(0))
+    study = observed_study(people, run_outbreak(people, Disease(), 0))
+    [estimate] = Analysis(study, PolicySettings(draws=40), [Policy("all", 0.9)], 0).g_formula()
+    low, high = estimate.interval()
+    assert low < true_value(people, Disease(), 200, "all", 0.9)[0] < high < 0.35
+
+
+def test_the_hazards_gradient_is_that_of_its_loss(people):
+    model = Analysis(
+        observed_study(people, run_outbreak(people, Disease(), 0)), QUICK, [], 0
+    ).learned
+    theta = model.coefficients + np.random.default_rng(0).normal(0, 0.1, len(model.coefficients))
+    numeric = approx_fprime(theta, lambda at: model._loss(at)[0], 1e-6)
+    assert model._loss(theta)[1] == pytest.approx(numeric, abs=0.02)
 
 
 def test_the_rule_and_the_rounds_are_read_from_the_tables(people):

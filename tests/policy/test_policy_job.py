@@ -152,7 +152,8 @@ def test_a_lakes_best_hashtag_uses_only_what_came_before_each_outcome(lake):
     result = policy(lake, Settings())
     assert (result.facts["hashtag"], result.facts["units"]) == ("vote", 1500)
     for p in (0.2, 0.8):
-        assert headline(result)["estimate"]["all", p] == pytest.approx(base + 0.2 * p, abs=0.02)
+        row = headline(result).loc["all", p]
+        assert abs(row["estimate"] - (base + 0.2 * p)) < 3 * row["se"] < 0.03
     for hashtag, reason in (("#RARE", "#rare has"), ("absent", "no scored own tweet")):
         with pytest.raises(Unanswerable, match=reason):
             policy(lake, Settings().updated({"policy.hashtag": hashtag}))

@@ -1,16 +1,18 @@
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
+from scipy.stats import binom, loggamma
 from sklearn.linear_model import LogisticRegression
 
 from spillover_graphlib.graph import Graph
+from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.counts import count_chances
 from spillover_training.policy.glm import regress
-from spillover_training.policy.policies import eligibility
+from spillover_training.policy.policies import eligibility, policy_grid
+from spillover_training.policy.posterior import posterior_draws
 from spillover_training.policy.variance import Dependence
 
 
@@ -75,3 +77,26 @@ def test_the_ridge_shrinks_noise_and_spares_the_treatment():
     ridge = regress(terms, target, model="auto", spared=np.arange(41) == 0).coefficients
     assert np.abs(ridge[2:]).mean() < np.abs(plain[2:]).mean() / 2
     assert ridge[1] == pytest.approx(regress(terms[:, :1], target).coefficients[1], abs=0.15)
+
+
+def test_posterior_draws_follow_a_skewed_density():
+    """The log of a Poisson rate after 1 case, and after 50."""
+    cases = np.array([1.0, 50.0])
+
+    def loss(theta):
+        return (np.exp(theta) - cases * theta).sum(), np.exp(theta) - cases
+
+    draws = posterior_draws(loss, np.log(cases), np.diag(1 / cases), np.random.default_rng(0))
+    levels = loggamma.cdf(list(islice(draws, 2000)), cases)
+    for share in (0.025, 0.5, 0.975):
+        assert (levels < share).mean(axis=0) == pytest.approx(
+            share, abs=0.1 * share * (1 - share) + 0.01
+        )
+
+
+def test_a_budget_is_spent_in_full_unless_p_is_given():
+    def grid(**settings):
+        return {(each.kind, each.p) for each in policy_grid(PolicySettings(shifts=(), **settings))}
+
+    assert {("all", 0.05), ("top", 1), ("bottom", 1)} <= grid(budget=0.05)
+    assert grid(budget=0.05, p=0.5) == {("all", 0.5), ("top", 0.5), ("bottom", 0.5)}

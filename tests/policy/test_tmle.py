@@ -113,3 +113,24 @@ def test_hubs_and_missing_outcomes():
     truth = (0.44 + 0.07 * (world.graph.degrees() > 0) + 0.2 * world.w)[study.units].mean()
     assert degrees.max() > 500
     assert abs(estimate.value - truth) < 3 * estimate.se < 0.02
+
+
+@pytest.mark.parametrize("witnesses", [0, 1, 3])
+def test_spillover_that_few_units_show_is_neither_certain_nor_supported(witnesses):
+    """400 loners, and 100 pairs of whom next to none is treated."""
+    rng = np.random.default_rng(0)
+    treated = np.r_[rng.random(400) < 0.4, np.arange(200) < witnesses]
+    units = pd.DataFrame({"id": np.arange(600), "A": treated})
+    edges = pd.DataFrame({"source": np.arange(400, 500), "target": np.arange(500, 600)})
+    around = np.r_[np.zeros(500), treated[400:500]]
+    covered = []
+    for _ in range(40):
+        spillover = rng.normal()
+        units["Y"] = treated + spillover * around + rng.normal(size=600)
+        study = read_study(units, edges, Settings(), treatment="A", outcome="Y")
+        analysis = Analysis(study, PolicySettings(), [Policy("all", 0.5)], 0)
+        low, high = map(study.unscale, analysis.tmle()[0].interval())
+        covered.append(low < 0.5 + 0.5 * spillover / 3 < high)
+        assert high - low < 2
+        assert not analysis.weights[0].supports()
+    assert np.mean(covered) >= 0.85

@@ -20,7 +20,7 @@ POLICY_VALUES = result_table(
         column("estimate", DOUBLE, "The mean outcome, in a panel at its last time."),
         column("ci_low", DOUBLE, "Lower end of the 95% interval, from `se`."),
         column("ci_high", DOUBLE, "Its upper end."),
-        column("se", DOUBLE, "The latent standard error; for `g_formula`, the bootstrap's."),
+        column("se", DOUBLE, "The latent standard error; for `g_formula`, from its draws."),
         column("se_direct", DOUBLE, "The standard error for independent units and known models."),
         column(
             "headline", BOOL, "True for the estimator that suits the data, once a policy and p."

@@ -44,7 +44,8 @@ class PolicySettings(Section):
     p: Annotated[tuple[Share, ...], _LIST, Field(min_length=1, max_length=101)] = tuple(
         tenth / 10 for tenth in range(1, 10)
     )
-    """The probabilities with which a policy treats each eligible unit."""
+    """The probabilities with which a policy treats each eligible unit. With a budget, the default
+    gains the values that spend all of it."""
     shifts: Annotated[tuple[Shift, ...], _LIST, Field(max_length=101)] = (-1, -0.5, 0.5, 1)
     """What the `shift` policies add to each unit's observed log-odds of treatment."""
     budget: float | None = Field(default=None, gt=0, le=1)
@@ -85,5 +86,5 @@ class PolicySettings(Section):
     """Copies of a panel under each policy that TMLE and DeepNetTMLE average over; fewer on panels
     of over 100,000 rows."""
     draws: int = Field(default=100, ge=10, le=10_000)
-    """Bootstrap draws of the g-formula, which simulates six runs for each draw and policy."""
+    """Draws of the g-formula's coefficients. Each costs up to six simulated runs a policy."""
     deep: DeepSettings = DeepSettings()

@@ -32,7 +32,8 @@ _METHODS = {
     "neural network over the last time steps, with weights for the last round of treatment",
     "g_formula": "the sequential g-formula (Robins, “A New Approach to Causal Inference in "
     "Mortality Studies with a Sustained Exposure Period”): a model of each step's outcome was "
-    "fitted to the observed run and simulated forward, with intervals by parametric bootstrap",
+    "fitted to the observed run and simulated forward, with intervals from draws of that "
+    "model's coefficients",
 }
 
 

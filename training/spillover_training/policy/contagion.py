@@ -1,28 +1,30 @@
 """The hazard of an outcome that units catch once, learned from the observed run.
 
-It is the usual rate of network survival analysis (Kenah, "Contact Intervals, Survival Analysis of
-Epidemic Data, and Estimation of R0"): for a unit i that is still free of the outcome,
+It is a chain binomial model. A unit i that is still free of the outcome stays so for a step if it
+escapes each affected contact j, who passes it on with chance
 
-    rate(i) = exp(a·u(i)) + Σ over affected contacts j of exp(b·v(i) + c·v(j) + f(age of j's onset))
+    expit(b·v(i) + c·v(j) + f(age of j's onset)),
 
-and it is caught within the step with chance 1 - exp(-rate). The first part needs no contact, so an
-outcome that does not spread is fitted too. Nothing is known of f but that it is smooth.
+and also escapes onset without contact, which has the rate exp(a·u(i)). So an outcome that does not
+spread is fitted too. Nothing is known of f but that it is smooth.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import gammaincinv, ndtr
 
 from spillover_training.policy import forward
 from spillover_training.policy.forward import STANDING, Dynamics
 from spillover_training.policy.panel import Panel
+from spillover_training.policy.posterior import posterior_draws
 
 _ALONE = [forward.TREATED, forward.TREATED_SHARE, forward.LOG_DEGREE]
 _IN_CONTACT = [forward.TREATED, forward.OUTCOME_SHARE, forward.LOG_DEGREE]
 _SINGLE_AGES = 8
 """Later ages share a rate with ever more of their kind."""
-_PRIOR_SD = {"level": 10.0, "treated": 5.0, "share": 5.0, "age_step": 1.5, "other": 0.5}
-"""Weak normal priors on log rates, which keep a small outbreak's fit finite."""
+_PRIOR_SD = {"level": 10.0, "treated": 2.5, "share": 2.5, "age_step": 1.5, "other": 0.5}
+"""Weak normal priors on log rates and log-odds, which keep a small outbreak's fit finite."""
 
 
 class Contagion:
@@ -34,11 +36,15 @@ class Contagion:
         late = _SINGLE_AGES - 1 + np.ceil(np.log2(ages / _SINGLE_AGES))
         self._age_group = np.where(ages <= _SINGLE_AGES, ages - 1, late).astype(np.int64)
         self._tabulate()
-        self.coefficients, self._covariance = self._maximise(self._prior())
+        self._precision = self._prior()
+        self.coefficients, self._covariance = self._maximise()
 
-    def dynamics(self, rng: np.random.Generator | None = None) -> Dynamics:
-        """The fitted dynamics, or with a generator one draw from their sampling distribution."""
-        theta = self.coefficients if rng is None else self._draw(rng)
+    def draws(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Coefficients that fit too. Few cases rule out high rates but not low ones, so normal
+        draws would include rates that the data refutes."""
+        return posterior_draws(self._loss, self.coefficients, self._covariance, rng)
+
+    def dynamics(self, theta: np.ndarray) -> Dynamics:
         steps, nodes, width = self.panel.covariates.shape
         alone, pair = np.split(theta, [self._alone.shape[1]])
         catching, passing, by_age = np.split(pair, np.array([1, 2]) * (len(_IN_CONTACT) + width))
@@ -72,7 +78,7 @@ class Contagion:
             pairs.append(np.hstack([traits[receivers[met]], traits[senders[met]], age]))
             owners.append(rows + np.cumsum(is_free)[receivers[met]] - 1)
             rows += len(times)
-        self._caught, self._owners = np.concatenate(caught), np.concatenate(owners)
+        self._caught, self._owners = np.flatnonzero(np.concatenate(caught)), np.concatenate(owners)
         self._alone, self._pairs = np.concatenate(alone), np.concatenate(pairs, dtype=np.float64)
         self._alone_centre = self._alone.mean(axis=0)
         self._pair_centre = self._pairs.sum(axis=0) / max(len(self._pairs), 1)
@@ -94,22 +100,28 @@ class Contagion:
         return np.diag(spread**-2.0) + age_steps.T @ age_steps
 
     def _rates(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's rate without contact, each pair's rate, and each row's total."""
+        """Each row's rate without contact, each pair's chance, and each row's total rate."""
         split = self._alone.shape[1]
         alone = np.exp((self._alone @ theta[:split]).clip(-40, 20))
-        pairs = np.exp((self._pairs @ theta[split:]).clip(-40, 20))
-        return alone, pairs, alone + np.bincount(self._owners, pairs, len(alone))
+        odds = np.exp((self._pairs @ theta[split:]).clip(-40, 20))
+        rates = alone + np.bincount(self._owners, np.log1p(odds), len(alone))
+        return alone, odds / (1 + odds), rates
 
-    def _maximise(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _loss(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log posterior, and its gradient."""
+        alone, pairs, rates = self._rates(theta)
+        caught = rates[self._caught]
+        chances = -np.expm1(-caught)
+        fit = np.log(chances).sum() + caught.sum() - rates.sum()
+        pulls = np.full(len(rates), -1.0)
+        pulls[self._caught] = np.exp(-caught) / chances
+        score = np.r_[(pulls * alone) @ self._alone, (pulls[self._owners] * pairs) @ self._pairs]
+        return theta @ self._precision @ theta / 2 - fit, self._precision @ theta - score
+
+    def _maximise(self) -> tuple[np.ndarray, np.ndarray]:
         """Fisher scoring with step halving. Returns the mode and its covariance."""
-
-        def loss(theta: np.ndarray) -> float:
-            rates = self._rates(theta)[2]
-            fit = np.log(-np.expm1(-rates[self._caught])).sum() - rates[~self._caught].sum()
-            return theta @ prior @ theta / 2 - fit
-
-        theta = np.zeros(len(prior))
-        cases = (self._caught.sum() + 1) / 2
+        theta = np.zeros(len(self._precision))
+        cases = (len(self._caught) + 1) / 2
         theta[self._levels] = np.log(cases / (len(self._pairs) + cases))
         theta[0] = np.log(cases / len(self._alone))
         places = self._owners, np.arange(len(self._pairs))
@@ -117,23 +129,13 @@ class Contagion:
             alone, pairs, rates = self._rates(theta)
             gather = csr_array((pairs, places), (len(rates), len(pairs)))
             gradients = np.hstack([self._alone * alone[:, None], gather @ self._pairs])
-            odds = np.exp(-rates) / -np.expm1(-rates)
-            score = np.where(self._caught, odds, -1) @ gradients - prior @ theta
-            gradients *= np.sqrt(odds)[:, None]
-            covariance = np.linalg.inv(gradients.T @ gradients + prior)
-            step, before = covariance @ score, loss(theta)
-            if step @ score < 1e-2:
+            gradients *= np.sqrt(np.exp(-rates) / -np.expm1(-rates))[:, None]
+            covariance = np.linalg.inv(gradients.T @ gradients + self._precision)
+            before, slope = self._loss(theta)
+            step = -covariance @ slope
+            if -step @ slope < 1e-2:
                 break
-            while loss(theta + step) > before:
+            while self._loss(theta + step)[0] > before:
                 step /= 2
             theta += step
         return theta, covariance
-
-    def _draw(self, rng: np.random.Generator) -> np.ndarray:
-        """Normal draws, but gamma for the rates' levels: few cases rule out high rates, not low."""
-        noise = np.linalg.cholesky(self._covariance) @ rng.standard_normal(len(self.coefficients))
-        spread = np.sqrt(self._covariance.diagonal()[self._levels])
-        shape = spread**-2.0
-        ratio = gammaincinv(shape, ndtr(noise[self._levels] / spread)) / shape
-        noise[self._levels] = np.log(np.maximum(ratio, 1e-12))
-        return self.coefficients + noise

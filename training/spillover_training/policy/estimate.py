@@ -70,7 +70,9 @@ class Analysis:
 
     @cached_property
     def dynamics(self) -> Dynamics:
-        return self.learned.dynamics() if self.study.is_followed else AS_OBSERVED
+        if not self.study.is_followed:
+            return AS_OBSERVED
+        return self.learned.dynamics(self.learned.coefficients)
 
     def last_steps(self, course: Course, count: int) -> list[View | Supposed]:
         steps = range(self.study.steps)[-count:]

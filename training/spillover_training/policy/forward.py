@@ -36,8 +36,8 @@ class Setting(NamedTuple):
 class Dynamics(NamedTuple):
     """How outcomes follow from the step before.
 
-    A contagion has three linear predictors: the log rates of onset without contact, of catching
-    and of passing on. Other outcomes have one, their logit.
+    A contagion has three linear predictors: the log rate of onset without contact, and the log-odds
+    of catching and of passing on. Other outcomes have one, their logit.
     """
 
     kind: int
@@ -46,7 +46,7 @@ class Dynamics(NamedTuple):
     slopes: np.ndarray
     """[predictors, STANDING]."""
     table: np.ndarray
-    """In a contagion, log infectiousness by steps since onset; else residuals to draw from."""
+    """In a contagion, the log-odds of passing on by steps since onset; else residuals to draw."""
 
 
 @njit(cache=True)
@@ -189,15 +189,14 @@ def _spread(
     for node in range(len(onset)):
         if before[node]:
             continue
-        luck, rate = uniform(keyed(stream, 2 * node + 1)), np.float32(0)
+        luck, against = uniform(keyed(stream, 2 * node + 1)), 1.0
         if standing[OUTCOME_SHARE, node]:
+            odds = np.float64(np.exp(catching[node]))
             for edge in range(indptr[node], indptr[node + 1]):
-                rate += present[edge] * passing[indices[edge]]
-            rate *= np.exp(catching[node])
+                against *= 1 + present[edge] * odds * passing[indices[edge]]
         elif alone[node] < -4 and luck > np.exp(-4):
             continue
-        rate += np.exp(alone[node])
-        if luck < rate and luck < -np.expm1(-rate):
+        if (1 - luck) * against > np.exp(-np.float64(np.exp(alone[node]))):
             after[node], onset[node] = 1, step
 
 

@@ -1,6 +1,7 @@
 """The sequential g-formula (Robins, "A New Approach to Causal Inference in Mortality Studies")."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 from scipy.special import logit, ndtri, stdtrit
@@ -13,7 +14,9 @@ from spillover_training.policy.policies import Policy
 from spillover_training.policy.targeting import Estimate
 from spillover_training.policy.transition import Transition
 
-_RUNS_PER_DRAW = 4
+_RUNS_PER_DRAW = 3
+_STEADY_UNITS = 5000
+"""From this many units on, runs vary so little that one for each draw is enough."""
 
 
 def learn_dynamics(panel: Panel) -> Contagion | Transition:
@@ -26,33 +29,33 @@ def learn_dynamics(panel: Panel) -> Contagion | Transition:
 def g_formula(
     panel: Panel, model: Contagion | Transition, policies: Sequence[Policy], draws: int, seed: int
 ) -> list[Estimate]:
-    """Simulate each policy with the fitted dynamics, and with `draws` bootstrap draws of them.
+    """Simulate each policy with the fitted dynamics, and with `draws` other draws of them.
 
-    The error includes the simulation's own noise, of which a draw's few runs leave a little extra.
+    A draw is compared with fitted runs that had the same luck, so that the spread is the
+    coefficients' and not the simulation's. The estimate's own simulation noise is added to it.
     """
     rng = np.random.default_rng(seed)
+    repeats = _RUNS_PER_DRAW if len(panel.study.units) < _STEADY_UNITS else 1
+    seeds = rng.integers(2**62, size=(draws, repeats)).tolist()
 
-    def simulate(dynamics: Dynamics, runs: int) -> np.ndarray:
-        """The final means [policies, runs]."""
-        seeds = rng.integers(2**62, size=runs).tolist()
-        return np.array(
-            [
-                [panel.copy(policy, dynamics, run).outcome[-1].mean() for run in seeds]
-                for policy in policies
-            ],
-            np.float64,
-        )
+    def simulate(dynamics: Dynamics, runs: list[int]) -> list[float]:
+        """Each policy's mean final outcome."""
+        return [
+            fmean(panel.copy(policy, dynamics, run).outcome[-1].mean() for run in runs)
+            for policy in policies
+        ]
 
-    fitted = simulate(model.dynamics(), 2 * draws)
-    drawn = np.empty((draws, len(policies)))
-    for draw in range(draws):
-        drawn[draw] = simulate(model.dynamics(rng), _RUNS_PER_DRAW).mean(axis=1)
-        progress.advance(draw + 1, draws, "bootstrap")
+    best = model.dynamics(model.coefficients)
+    fitted, drawn = np.empty((2, draws, len(policies)))
+    for draw, (runs, coefficients) in enumerate(zip(seeds, model.draws(rng), strict=False)):
+        fitted[draw] = simulate(best, runs)
+        drawn[draw] = simulate(model.dynamics(coefficients), runs)
+        progress.advance(draw + 1, draws, "draws")
     edge = 0.5 / len(panel.study.units)
-    values = fitted.mean(axis=1).clip(edge, 1 - edge)
-    # The spread is taken about the estimate, so a skewed bootstrap widens the interval.
-    gaps = logit(drawn.clip(edge, 1 - edge)) - logit(values)
+    values = fitted.mean(axis=0).clip(edge, 1 - edge)
+    # The spread is taken about the fit and not about the draws' mean, so skew widens the interval.
+    gaps = logit(drawn.clip(edge, 1 - edge)) - logit(fitted.clip(edge, 1 - edge))
     variance = (gaps**2).mean(axis=0) * (values * (1 - values)) ** 2
-    variance += fitted.var(axis=1, ddof=1) / fitted.shape[1]
+    variance += fitted.var(axis=0, ddof=1) / draws
     errors = np.sqrt(variance) * stdtrit(draws, 0.975) / ndtri(0.975)
     return [Estimate(float(value), float(se)) for value, se in zip(values, errors, strict=True)]

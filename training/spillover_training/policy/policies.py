@@ -19,11 +19,17 @@ class Policy:
 
 
 def policy_grid(settings: PolicySettings) -> list[Policy]:
-    budgets = {"all": 1.0}
-    if settings.budget is not None:
-        budgets |= dict.fromkeys(("top", "bottom"), settings.budget)
+    """With a budget, the default grid gains the three policies that spend all of it."""
+    budget, chances = settings.budget, {"all": {*settings.p}}
+    if budget is not None:
+        chances |= {"top": {*settings.p}, "bottom": {*settings.p}}
+        if settings.p == PolicySettings().p:
+            for kind, ps in chances.items():
+                ps.add(budget if kind == "all" else 1.0)
     grid = [
-        Policy(kind, p, share) for kind, share in budgets.items() for p in sorted({*settings.p})
+        Policy(kind, p, 1.0 if kind == "all" else budget or 1.0)
+        for kind, ps in chances.items()
+        for p in sorted(ps)
     ]
     return grid + [Policy("shift", float(shift)) for shift in sorted({*settings.shifts})]
 

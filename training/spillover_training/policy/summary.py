@@ -5,6 +5,8 @@ from typing import Any
 
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.results import Row
+from spillover_training.policy.tmle import spillover_witnesses
+from spillover_training.policy.weights import FEWEST_EFFECTIVE_UNITS
 
 _METHODS = {
     "tmle": "network TMLE",
@@ -36,6 +38,12 @@ def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
         "decimals": max(0, 3 - round(math.log10(study.bounds[1] - study.bounds[0]))),
         "notes": [],
     }
+    witnesses = spillover_witnesses(study)
+    if study.steps == 1 and facts["edges"] and witnesses < FEWEST_EFFECTIVE_UNITS:
+        facts["notes"].append(
+            f"Only {witnesses} of the units show what neighbours' treatment does, so spillover is "
+            "barely measured. It is drawn towards none, and the intervals allow for it."
+        )
     if study.steps > 1:
         facts |= {"cuts": study.cuts, "redraw_times": [step + 1 for step in study.redraws]}
         facts["notes"] = _panel_notes(analysis, headline)
@@ -56,6 +64,8 @@ def _panel_notes(analysis: Analysis, headline: str) -> list[str]:
             "any of these, that part of its effect is missed."
         )
     if headline == "g_formula":
+        if study.redraws[0] == 0:
+            notes.append("The outcome at the first time point is the start, whatever the policy.")
         replayed = analysis.replayed_mean()
         value, low, high = map(study.unscale, (replayed.value, *replayed.interval()))
         notes.append(
@@ -100,8 +110,9 @@ def summarise(facts: dict[str, Any], values: list[Row]) -> str:
         f"{describe(row)}, at {_figure(row, facts)}."
         for row in facts["choices"]
     ]
-    adjusted = _listing(facts["covariates"]) or "no covariates"
-    lines.append(f"Adjusted for {adjusted}, own and neighbours'. Intervals are 95%.")
+    names = _listing(facts["covariates"])
+    adjusted = f"{names}, own and neighbours'" if names else "no covariates"
+    lines.append(f"Adjusted for {adjusted}. Intervals are 95%.")
     return "\n".join(lines + facts["notes"])
 
 

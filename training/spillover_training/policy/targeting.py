@@ -59,14 +59,17 @@ class Targeting:
         """How much the estimate moves with each outcome, through the intercept."""
         return self.weights * policy_slope / max(self.weights @ self.slopes, 1e-12)
 
-    def estimate(self, means: np.ndarray, pull: np.ndarray, dependence: Dependence) -> Estimate:
+    def estimate(
+        self, means: np.ndarray, pull: np.ndarray, dependence: Dependence, unseen: float = 0
+    ) -> Estimate:
         """From the targeted mean of each copy under the policy, or the one exact mean.
 
-        The latent variance is that of `pull` × residual, and never below the direct one.
+        The latent variance is that of `pull` × residual plus what residuals leave `unseen`, and
+        never below the direct one.
         """
         residuals = self.outcome - expit(self.logits)
         direct = np.mean((self.weights * residuals) ** 2) / len(residuals)
         influence = pull * residuals
-        latent = max(direct, influence @ influence, dependence.variance(influence))
+        latent = max(direct, unseen + max(influence @ influence, dependence.variance(influence)))
         latent += means.var(ddof=1) / len(means) if len(means) > 1 else 0
         return Estimate(float(means.mean()), float(np.sqrt(latent)), float(np.sqrt(direct)))

@@ -9,9 +9,25 @@ from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.glm import regress
 from spillover_training.policy.study import Study
 from spillover_training.policy.targeting import Estimate, Targeting
-from spillover_training.policy.terms import Supposed, View, evaluate, model_terms, split_by
+from spillover_training.policy.terms import Supposed, Term, View, evaluate, model_terms, split_by
 from spillover_training.policy.variance import Dependence
-from spillover_training.policy.weights import Assignment
+from spillover_training.policy.weights import FEWEST_EFFECTIVE_UNITS, Assignment
+
+_SPILLOVER_PRIOR = 2.5**-2
+"""Keeps a handful of units from deciding what treated neighbours do to everyone."""
+
+
+def spillover_witnesses(study: Study) -> int:
+    """How many units have a treated neighbour in the last step, or an untreated one if fewer."""
+    view = View.of(study, study.observed, study.steps - 1)
+    counts = view.total(study.treatment)[:, 0]
+    return int(min((counts > 0).sum(), (counts < view.degrees).sum()))
+
+
+def _is_spillover(terms: Sequence[Term], view: View) -> np.ndarray:
+    """For each column of the treatment's terms, whether it is a lone summary over neighbours."""
+    is_summary = [len(term) == 1 and term[0].summary != "own" for term in terms]
+    return np.repeat(is_summary, [evaluate([term], view).shape[1] for term in terms])
 
 
 class NetworkTmle:
@@ -26,8 +42,16 @@ class NetworkTmle:
         self._width = moving.shape[1]
         self._terms = np.hstack([moving, evaluate(self._fixed, view)], dtype=np.float64)
         spared = np.arange(self._terms.shape[1]) < self._width
-        self.model = regress(self._terms, study.final_outcome, model=settings.model, spared=spared)
+        prior = np.zeros(len(spared))
+        if spillover_witnesses(study) < FEWEST_EFFECTIVE_UNITS:
+            prior[spared] = _SPILLOVER_PRIOR * _is_spillover(self._moving, view)
+        self.model = regress(
+            self._terms, study.final_outcome, model=settings.model, spared=spared, prior=prior
+        )
         self._logits = self.model.predict(self._terms)
+        slopes = expit(self._logits) * expit(-self._logits)
+        leverage = np.minimum(slopes * self.model.spread(self._terms), 1)
+        self._absorbed = self.model.noise * slopes * leverage
         self._cells: list[tuple[np.ndarray, np.ndarray]] = []
 
     def over_cells(
@@ -72,10 +96,14 @@ class NetworkTmle:
         """Add to each outcome's pull what it does through the regression's coefficients.
 
         That part vanishes in large samples if the weights are right. It keeps the interval wide
-        where they are not, as when the model extrapolates to a policy without support.
+        where they are not, as when the model extrapolates to a policy without support. A few units
+        may then decide a coefficient and be fitted exactly, or the prior may decide it; residuals
+        show neither, so both add variance of their own.
         """
         pull = targeting.pull(gradient[0])
         undone = pull * targeting.slopes
-        direction = self.model.covariance @ (gradient - np.r_[undone.sum(), undone @ self._terms])
+        left = gradient - np.r_[undone.sum(), undone @ self._terms]
+        direction = self.model.covariance @ left
         pull += direction[0] + self._terms @ direction[1:]
-        return targeting.estimate(means, pull, self.dependence)
+        unseen = pull**2 @ self._absorbed + self.model.noise * (left @ self.model.from_prior @ left)
+        return targeting.estimate(means, pull, self.dependence, max(unseen, 0))

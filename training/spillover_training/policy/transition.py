@@ -1,5 +1,7 @@
 """How an outcome that can rise and fall follows from the step before."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import expit
 
@@ -34,11 +36,12 @@ class Transition:
         by_unit = scores.reshape(later, study.graph.nodes, -1).sum(axis=0) @ fitted.covariance
         self._covariance = by_unit.T @ by_unit
 
-    def dynamics(self, rng: np.random.Generator | None = None) -> Dynamics:
-        """The fitted dynamics, or with a generator one draw from their sampling distribution."""
-        beta = self.coefficients
-        if rng is not None:
-            beta = rng.multivariate_normal(beta, self._covariance, check_valid="ignore")
+    def draws(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Coefficients from their sampling distribution, with each unit's steps as a cluster."""
+        while True:
+            yield rng.multivariate_normal(self.coefficients, self._covariance, check_valid="ignore")
+
+    def dynamics(self, beta: np.ndarray) -> Dynamics:
         fixed = np.zeros((1, *self.study.observed.outcome.shape), np.float32)
         fixed[0, 1:].flat = beta[0] + self._terms[:, STANDING:] @ beta[1 + STANDING :]
         slopes = beta[None, 1 : 1 + STANDING].astype(np.float32)

@@ -16,6 +16,8 @@ from spillover_training.policy.terms import Supposed, View, evaluate, model_term
 FEWEST_EFFECTIVE_UNITS = 30
 MEAN_WEIGHT_FACTOR = 1.5
 """A supported policy's mean weight lies within this factor of 1."""
+_LEAST_LINKED = 0.02
+"""Units with neighbours are checked by themselves if they are at least this share."""
 _MOST_TRIALS = 50
 """A hub counts as no more neighbours than this in the count model."""
 
@@ -26,19 +28,30 @@ class Weights:
     """[units], cut off at `cap`."""
     cap: float
     treated_share: float
+    linked: np.ndarray
+    """bool [units]: those with neighbours."""
 
     @property
     def effective_units(self) -> float:
-        return float(self.values.sum() ** 2 / max(self.values @ self.values, 1e-300))
+        return _effective(self.values)
 
     def supports(self, rounds: int = 1) -> bool:
         """Whether enough units resemble the policy, if they must in several rounds like this one.
 
-        A low mean says that the policy assigns treatments that were never seen.
+        A low mean says that the policy assigns treatments that were never seen. Units without
+        neighbours say nothing of spillover, so the others must pass by themselves too.
         """
-        left = len(self.values) * (self.effective_units / len(self.values)) ** rounds
-        is_covered = 1 / MEAN_WEIGHT_FACTOR <= self.values.mean() <= MEAN_WEIGHT_FACTOR
-        return bool(is_covered and left >= FEWEST_EFFECTIVE_UNITS)
+        groups = [self.values, self.values[self.linked]]
+        return all(
+            1 / MEAN_WEIGHT_FACTOR <= group.mean() <= MEAN_WEIGHT_FACTOR
+            and len(group) * (_effective(group) / len(group)) ** rounds >= FEWEST_EFFECTIVE_UNITS
+            for group in groups[: 1 + int(self.linked.mean() >= _LEAST_LINKED)]
+        )
+
+
+def _effective(weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
 
 
 class Assignment:
@@ -54,6 +67,7 @@ class Assignment:
         self.counts = view.total(study.treatment)[:, 0].astype(np.int64)
         self.first_cells = view.neighbours[0][:-1] + np.arange(len(view.units))
         size = len(view.units)
+        self._linked = view.degrees > 0
         self.cap = settings.max_weight or max(100, np.sqrt(size) * np.log(size) / 5)
 
         terms = model_terms(study, settings, "treatment_model")
@@ -123,7 +137,7 @@ class Assignment:
             wanted = chances[self._seen_cells]
         values = np.minimum(wanted / np.maximum(self._seen, 1e-150), self.cap)
         everyone = policy.kind != "shift" or self.study.treated_neighbours is None
-        return Weights(values, self.cap, float((nodes if everyone else own).mean()))
+        return Weights(values, self.cap, float((nodes if everyone else own).mean()), self._linked)
 
     def _logits(self, terms: np.ndarray, treated: np.ndarray) -> np.ndarray:
         fitted = regress(terms, treated.ravel(), model=self.settings.model)
@@ -131,8 +145,7 @@ class Assignment:
 
     def _fit_tilts(self) -> list[np.ndarray]:
         """A binomial regression of the count, on top of what the neighbours' own model expects."""
-        degrees = self.view.degrees
-        linked = degrees > 0
+        degrees, linked = self.view.degrees, self._linked
         if not linked.any():
             return [np.zeros(len(degrees))] * 2
         expected = aggregate(expit(self._node_logits)[:, None], *self.view.neighbours, mean=True)
