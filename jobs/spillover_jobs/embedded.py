@@ -42,8 +42,6 @@ _PROPERTIES = DELTA | {
     "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
     "spark.driver.maxResultSize": "0",
     "spark.python.daemon.module": "spillover_jobs.worker_daemon",
-    # Hadoop's default for local files leaves a hidden checksum file beside each one.
-    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     # The rest spare small jobs work that only pays on a cluster, or only feeds the UI.
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.databricks.delta.writeChecksumFile.enabled": "false",
@@ -55,6 +53,10 @@ _PROPERTIES = DELTA | {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.locality.wait": "0",
 }
+
+# Hadoop's default leaves a hidden checksum file beside each file of a local lake. The S3 connector
+# needs that default for its buffers.
+_LOCAL_LAKE = [("spark.hadoop.fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")]
 
 _JVM_FLAGS = (
     "-XX:+UseParallelGC",
@@ -86,7 +88,7 @@ def embedded_spark(settings: SparkSettings, *, s3: bool = False) -> Iterator[Spa
             tempfile.NamedTemporaryFile("wb", -1, None, None, ".log", "spark-", logs)
         )
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="spillover-spark-"))
-        conf = SparkConf(loadDefaults=False).setAll(_s3_properties(scratch) if s3 else [])
+        conf = SparkConf(loadDefaults=False).setAll(_s3_properties(scratch) if s3 else _LOCAL_LAKE)
         conf.setAll(_properties(settings, jars, scratch))
         try:
             yield _start(conf, java, scratch, log, stack)

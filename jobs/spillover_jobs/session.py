@@ -23,6 +23,8 @@ _S3_CLASSES = {"the S3 connector": "org.apache.hadoop.fs.s3a.S3AFileSystem"}
 _ADVICE = {
     "ModuleNotFoundError": "Spark's executors lack Spillover or a package that it needs. Ship "
     "them with infra/spark/submit.sh, or point PYSPARK_PYTHON at a Python that has them.",
+    "FileNotFoundError": "An executor cannot find the lake. Put it on s3://, or on a file system "
+    "that every node mounts at the same path.",
     "OutOfMemoryError": "Spark ran out of memory. Raise --executor-memory or --driver-memory.",
     "No space left on device": "A disk is full. Free some space in the lake, or in the workers' "
     "spark.local.dir.",

@@ -13,8 +13,9 @@ from unittest.mock import patch
 import psutil
 import ray
 from ray._private import ray_constants
+from ray.exceptions import AuthenticationError
 
-from spillover_graphlib.errors import OperationError
+from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.settings.training import TrainingSettings
 
 # Ray remembers the first token that it sees, so all of this process's clusters share one.
@@ -30,11 +31,7 @@ def ray_session(training: TrainingSettings) -> Iterator[None]:
         return
     with ExitStack() as stack:
         if training.cluster:
-            stack.callback(ray.shutdown)
-            try:
-                ray.init(training.cluster, **_QUIET)
-            except (ConnectionError, ValueError) as error:
-                raise OperationError(f"Cannot join Ray at {training.cluster}: {error}") from None
+            _join(stack, training.cluster)
         else:
             _start_private(stack, training.workers or 1)
         yield
@@ -53,6 +50,19 @@ def loopback_environment(home: Path) -> dict[str, str]:
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "NCCL_SOCKET_IFNAME": "lo",
     }
+
+
+def _join(stack: ExitStack, address: str) -> None:
+    if address.startswith(("http://", "https://")):
+        raise InputError(
+            f"{address} is a Ray dashboard. Send the command there with `ray job submit` (see "
+            "docs/clusters.md), or unset RAY_ADDRESS and training.ray_address to train here."
+        )
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(address, **_QUIET)
+    except (ConnectionError, ValueError, RuntimeError, AuthenticationError) as error:
+        raise OperationError(f"Cannot join Ray at {address}: {error}") from None
 
 
 def _start_private(stack: ExitStack, workers: int) -> None:
