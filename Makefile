@@ -28,6 +28,7 @@ test: setup
 	$(BIN)/python -m pytest $(ARGS)
 
 test-clusters: setup .venv/tools/bin/weed .venv/infra/ready dist/spark dist/ray
+	$(BIN)/python -m spillover_jobs.jars --s3 > /dev/null
 	tests/clusters/isolated.sh $(BIN)/python -m pytest -m cluster $(ARGS)
 
 # What a Spark cluster and a Ray cluster are sent, always from today's source.
