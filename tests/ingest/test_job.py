@@ -166,6 +166,34 @@ def test_handles_are_joined_to_ids_and_own_scores_are_kept(lake, dumps, write):
     assert set(rows(lake, "users")) == {"901", "@ann"}
 
 
+def test_tweets_that_share_an_id_are_not_taken_for_duplicates(lake, dumps, write):
+    header = b"id,from_user_name,created_at,text"
+    write("monday.csv", header, b"1,ann,2019-04-08 10:00,rain")
+    write("tuesday.csv", header, b"1,bob,2019-04-09 09:00,sun")
+    with pytest.raises(InputError, match=r"the id 1 in .*monday.csv and .*tuesday.csv"):
+        ingest(lake, dumps)
+    assert lake.commits() == []
+
+
+def test_a_large_file_that_cannot_be_unpacked_is_more_than_one_reject(lake, dumps, write):
+    write("good", *map(status, range(1, 30)))
+    write("half.zip", b"PK\x03\x04" + bytes(50_000))
+    with pytest.raises(InputError, match=r"50,005 of .* new bytes .*half.zip"):
+        ingest(lake, dumps)
+
+
+def test_attributes_given_by_handle_reach_the_account(both_days, lake):
+    shutil.copytree(both_days[0].uri, lake.uri)
+    given = pd.DataFrame({"user_id": ["@USER1", "@user2", "902", "@gone"], "party": list("abcd")})
+    result = ingest(lake, accounts=given)
+    found = {row["user_id"]: row["value"] for row in rows(lake, "accounts")}
+    assert found == {"901": "a", "902": "c", "@gone": "d"}
+    assert "3 accounts, 2 of them in the dumps" in result.summary
+    commits = lake.commits()
+    ingest(lake, accounts=given)
+    assert lake.commits() == commits
+
+
 def test_mostly_unreadable_input_fails_and_leaves_no_rows(lake, write):
     dump = write("broken", *[status(1)] * 20, *[b'{"id_str": "cut'] * 10)
     with pytest.raises(InputError, match=r"10 of 30 new records.*broken; on line 21"):

@@ -1,5 +1,6 @@
 import gzip
 import json
+from os.path import dirname
 
 import pyarrow as pa
 import pytest
@@ -8,9 +9,12 @@ from hypothesis import strategies as st
 from vaderSentiment import vaderSentiment as rules
 
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.ingest import IngestSettings
 from spillover_jobs.ingest import sentiment
+from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.vader import Vader
+from tests.readers.samples import retweet, status
 
 LIBRARY, FAST = rules.SentimentIntensityAnalyzer(), Vader()
 PHRASES = [
@@ -82,8 +86,9 @@ def test_a_classifier_scores_every_language_by_its_labels(tmp_path):
     }
     tokenizer = transformers.BertTokenizer(vocab=vocabulary)
     config = transformers.BertConfig(
-        vocab_size=6, hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8,
-        initializer_range=1, id2label={0: "Positive", 1: "neutral", 2: "NEGATIVE"},
+        vocab_size=6, hidden_size=8, num_hidden_layers=1, num_attention_heads=1,
+        intermediate_size=8, initializer_range=1.0,
+        id2label={0: "Positive", 1: "neutral", 2: "NEGATIVE"},
     )  # fmt: skip
     transformers.set_seed(0)
     model = transformers.BertForSequenceClassification(config).eval()
@@ -103,3 +108,28 @@ def test_a_classifier_scores_every_language_by_its_labels(tmp_path):
     transformers.BertConfig().save_pretrained(tmp_path)
     with pytest.raises(InputError, match="LABEL_0"):
         sentiment.check_scorer(IngestSettings(**options))
+
+
+def test_a_published_classifier_scores_inside_spark(request, lake, write):
+    """Needs `hf download distilbert/distilbert-base-uncased-finetuned-sst-2-english` first."""
+    pytest.importorskip("transformers")
+    from huggingface_hub import try_to_load_from_cache
+
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    weights = try_to_load_from_cache(name, "model.safetensors")
+    if not isinstance(weights, str):
+        pytest.skip(f"{name} has not been downloaded")
+    request.getfixturevalue("spark")
+    dump = write(
+        "dump",
+        status(1, text="@ann I loved this speech https://t.co/a"),
+        status(2, text="@Bob_the_worst I loved this speech https://t.co/b"),
+        retweet(3, 2, status(4, text="What a dreadful, boring rally")),
+        status(5, text="बहुत अच्छा", lang="hi"),
+    )
+    options = {"sentiment": "model", "sentiment_model": dirname(weights), "languages": "en"}
+    result = ingest(lake, Settings().updated({"ingest": options}), dumps=dump)
+    score = result["tweets"].set_index("tweet_id")["sentiment"]
+    assert score["1"] == score["2"] > 0.9
+    assert score["3"] == score["4"] < -0.9
+    assert "1 tweet (20.0%) went unscored" in result.summary

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import random
 import tarfile
 import zipfile
 import zlib
@@ -82,6 +83,24 @@ def test_a_cut_tar_keeps_its_earlier_members(read):
     assert found.tweets[0].tweet_id == "9000"
     assert len(found.tweets) == CONTENT[: 700_000 - 3 * 512].count(b"\n") + 1
     assert found.tally.cut
+
+
+def test_tables_and_a_personal_archive_are_read_within_nested_archives(read, data):
+    samples = data / "formats"
+    mine = {f"data/{path.name}": path.read_bytes() for path in (samples / "archive/data").iterdir()}
+    table = gzip.compress((samples / "kaggle-style.csv").read_bytes())
+    inner = zipped(**mine, **{"t.csv.gz": table, "__MACOSX/._t.csv.gz": b"\0\5\x16\7"})
+    found = read(gzip.compress(tarred(all=inner, book=zipped(**{"xl/workbook.xml": b"<x/>"}))))
+    assert (found.tally.formats, found.tally.tweets) == ({"archive", "kaggle"}, 20)
+    [skip] = found.tally.skipped
+    assert skip.startswith("book: a spreadsheet workbook")
+
+
+def test_bytes_beyond_damage_are_counted(read):
+    noise = random.Random(0).randbytes(8 << 20)
+    assert read(gzip.compress(CONTENT) + noise).tally.unread_bytes > 6 << 20
+    assert read(gzip.compress(CONTENT)[:-100]).tally.unread_bytes == 0
+    assert read(zipped(a=CONTENT)[:9000]).tally.unread_bytes == 9000
 
 
 def test_packing_has_a_limit(read):

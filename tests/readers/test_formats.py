@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from spillover_graphlib.errors import InputError
-from tests.readers.samples import lines
+from tests.readers.samples import lines, status
 
 SAMPLES = {
     "v1-stream.jsonl": "v1.1",
@@ -64,6 +64,23 @@ def test_a_zipped_personal_archive_finds_its_author(read, data, tmp_path):
 def test_a_personal_archive_without_its_account_says_so(read):
     with pytest.raises(InputError, match=r"account\.js"):
         read(b'window.YTD.tweets.part0 = [{"tweet": {}}]')
+
+
+def test_accounts_that_have_gone_do_not_become_one_in_an_archive(read, tmp_path):
+    def entry(number, name):
+        entities = {"user_mentions": [{"screen_name": name, "id_str": "-1", "id": "-1"}]}
+        return {"tweet": status(number, text=f"RT @{name}: hi", entities=entities)}
+
+    (tmp_path / "account.js").write_text('x = [{"account": {"accountId": "9"}}]')
+    path = tmp_path / "tweets.js"
+    path.write_text("window.YTD.tweets.part0 = " + json.dumps([entry(1, "Ann"), entry(2, "Bob")]))
+    assert [tweet.retweeted_user_id for tweet in read(path).tweets] == ["@ann", "@bob"]
+
+
+def test_an_archive_from_before_2018(read):
+    record = status(1, created_at="2019-04-11 00:01:00 +0000")
+    content = "Grailbird.data.tweets_2019_04 = \n" + json.dumps([record], indent=2)
+    assert read(content.encode()).tweets == read(lines(status(1))).tweets
 
 
 def test_streamed_v2_with_its_notices(read):

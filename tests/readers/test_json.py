@@ -85,6 +85,30 @@ def test_a_cut_record_is_rejected_with_its_line(read, indent):
     assert (reject.record, reject.raw.strip()) == (first.count(b"\n") + 2, second[:30].decode())
 
 
+def test_a_record_appended_to_a_cut_one_is_kept(read):
+    cut = json.dumps(retweet(2, 2, status(1))).encode()[:-45]
+    found = read(lines(status(5), cut + json.dumps(retweet(4, 2, status(3))).encode()))
+    assert (ids(found), [each.raw.encode() for each in found.rejects]) == (["5", "3", "4"], [cut])
+
+
+def test_a_record_cut_after_its_original_gives_no_tweet(read):
+    found = read(lines(status(5), json.dumps(retweet(2, 2, status(1))).encode()[:-1]))
+    assert (ids(found), found.tally.rejected) == (["5"], 1)
+
+
+def test_a_bad_tweet_costs_neither_its_page_nor_a_tweet_that_quotes_it(read):
+    post = {"id": "4", "author_id": "7", "created_at": "2021-01-01T00:00:00Z", "text": "hi"}
+    found = read(
+        lines(
+            {"statuses": [status(1), status(2, created_at="?"), status(3)], "search_metadata": {}},
+            {"data": [post, {"id": "5", "text": "withheld"}]},
+            status(6, quoted_status={"id_str": "7"}),
+        )
+    )
+    assert (ids(found), found.tally.read) == (["1", "3", "4", "6"], 4)
+    assert [str(json.loads(each.raw)["id"]) for each in found.rejects] == ["2", "5"]
+
+
 def test_trimmed_users_and_profile_files(read):
     assert ids(read(lines(status(1) | {"user": {"id": 901}}))) == ["1"]
     found = read(json.dumps(status(5)["user"], indent=1).encode())

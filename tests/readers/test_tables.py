@@ -1,12 +1,22 @@
+import csv
+import gzip
 import io
+import zlib
 from datetime import UTC, datetime
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.tabular.layout import Layout
+from spillover_jobs.readers import table_text
+from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.table_text import DelimitedText
 
 TCAT = (
     "id,time,created_at,from_user_name,text,lang,from_user_id,from_user_followercount\n"
@@ -35,10 +45,11 @@ def test_tcat_marks_retweets_by_text_alone(read):
         TCAT.replace(",", "\t").encode("utf-16"),
         TCAT.replace(",", ";").replace("1200", "1.200").encode(),
         TCAT.replace("\n", "\r\n").encode(),
+        TCAT.replace("\n", "\r").replace("\rat", "\nat").encode(),
         f"Export of 11 April\n\n{TCAT}\n,,,,,,,\n".encode(),
         TCAT.replace("from_user_name", " From User Name").encode(),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_files_as_people_save_them(read, content):
     found, clean = read(content), read(TCAT.encode())
@@ -130,3 +141,93 @@ def test_parquet_through_a_mapping(read):
     [tweet] = read(buffer.getvalue(), ingest__columns=mapping).tweets
     assert (tweet.tweet_id, tweet.user_id, tweet.hashtags) == (str(2**60 + 1), "12", ["a", "b"])
     assert tweet.created_at == micros(2020, 1, 1)
+
+
+def test_parquet_with_nested_columns_and_counted_times(read):
+    record = {"id": 5, "ns": 1554940800 * 10**9, "text": "hi", "user": {"id": 7, "fans": 2.0}}
+    buffer = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist([record, record | {"ns": None}]), buffer)
+    mapping = {"user_id": "user.id", "followers": "user.fans", "created_at": "ns", "text": "text"}
+    found = read(gzip.compress(buffer.getvalue()), ingest__columns=mapping)
+    [tweet], [profile], [reject] = found.tweets, found.profiles, found.rejects
+    assert (tweet.user_id, tweet.created_at) == ("7", micros(2019, 4, 11))
+    assert (profile.followers, reject.record) == (2, 2)
+
+
+def test_a_mapping_for_another_file_leaves_a_known_format_whole(read, data):
+    mapping = {name: name for name in ("text", "created_at", "screen_name")}
+    sample = data / "formats" / "rtweet.csv"
+    assert read(sample, ingest__columns=mapping).tweets == read(sample).tweets
+
+
+def tcat(*rows, separator=","):
+    """Rows of time, text and followers."""
+    table = [("id", "from_user_name", "time", "text", "from_user_followercount")]
+    table += [(str(number), "ann", *row) for number, row in enumerate(rows, 1)]
+    return "".join(separator.join(row) + "\n" for row in table).encode(errors="surrogateescape")
+
+
+def test_each_time_and_count_is_read_by_itself(read):
+    times = ["1554940800", "1554940800000", "43566", "2019-04-11", "soon", "1.55494E+09"]
+    counts = ["49165", "4.9165E+04", "49165.000", '"49,165"', "", ""]
+    found = read(tcat(*zip(times, "abcdef", counts, strict=True)))
+    assert [tweet.created_at for tweet in found.tweets] == [micros(2019, 4, 11)] * 4
+    assert {profile.followers for profile in found.profiles} == {49165}
+    assert [(each.record, each.raw[0]) for each in found.rejects] == [(6, "5"), (7, "6")]
+
+
+@pytest.mark.parametrize(
+    ("separator", "written", "texts"),
+    [
+        ("\t", ['"Hi" she said', "b"], None),
+        ("\t", ['"never closed', "b", 'five feet 3"'], None),
+        ("\t", ['"two\nlines"', "b"], ["two\nlines", "b"]),
+        (",", ["one\rtwo", "b"], None),
+        (",", [r'"R says \"hi\", twice"', r'"C:\"'], ['R says "hi", twice', "C:\\"]),
+        (",", ["भारत", "caf\udce9", "भा\udce0"], ["भारत", "café", "भाà"]),
+    ],
+    ids=["quoted word", "open quote", "quoted tsv", "return", "backslash", "mixed encodings"],
+)
+def test_text_as_other_tools_write_it(read, separator, written, texts):
+    found = read(tcat(*(("1554940800", text, "1") for text in written), separator=separator))
+    assert ([tweet.text for tweet in found.tweets], found.rejects) == (texts or written, [])
+
+
+def test_emoji_as_r_writes_them_on_windows(read):
+    row = "<ed><U+00A0><U+00BD><ed><U+00B8><U+0082> <U+092D>,2019-04-11,1,ann,FALSE"
+    assert read((TWITTER + row).encode()).tweets[0].text == "😂 भ"
+
+
+def test_a_cut_gzip_keeps_every_whole_row(read):
+    whole = gzip.compress(tcat(*[("1554940800", f'"a\n{n**5}"', "1") for n in range(3000)]))
+    cut = whole[: len(whole) // 2]
+    sound = zlib.decompressobj(31).decompress(cut).count(b'",1\n')
+    found = read(cut)
+    assert (len(found.tweets), [each.record for each in found.rejects]) == (sound, [2 * sound + 2])
+
+
+@given(
+    st.lists(
+        st.text('a ,"\né', min_size=1, max_size=5).map("<{}>".format), min_size=1, max_size=30
+    ),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["\n", "\r\n", "\r\r\n"]),
+    st.integers(1, 200),
+)
+def test_rows_and_their_lines_do_not_depend_on_where_blocks_end(texts, quoting, end, size):
+    out, starts = io.StringIO(), []
+    writer = csv.writer(out, quoting=quoting, lineterminator=end)
+    writer.writerow(["id", "text"])
+    for number, text in enumerate(texts):
+        starts.append(out.getvalue().count("\n") + 1)
+        writer.writerow([number, text])
+    content, findings = out.getvalue().encode(), Findings()
+    chunks = (content[at : at + size] for at in range(0, len(content), size))
+    reader = DelimitedText(Layout("utf-8", ",", ("id", "text"), 1), {"text": 1}, findings)
+    with mock.patch.multiple(table_text, _BLOCK_BYTES=size, HEAD_BYTES=20):
+        found = [
+            (batch.origin(row)[0], text)
+            for batch in reader.batches(chunks, None)
+            for row, text in enumerate(batch.columns["text"].to_pylist())
+        ]
+    assert (found, findings.rejects) == (list(zip(starts, texts, strict=True)), [])

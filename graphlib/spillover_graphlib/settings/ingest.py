@@ -74,5 +74,6 @@ class IngestSettings(Section):
     languages: Words | None = None
     """The language codes to score. Unset, `en` for VADER and every language for a model."""
     max_rejected_share: float = Field(default=0.2, ge=0, le=1)
-    """Ingest fails, and keeps nothing, if more than this share of new records is unreadable.
-    Fewer than ten are let through, unless they outnumber the readable ones."""
+    """Ingest fails, and keeps nothing, if more than this share of the new records, or of the new
+    files' bytes, is unreadable. Fewer than ten records are let through, unless they outnumber the
+    readable ones."""

@@ -20,6 +20,8 @@ HEAD_BYTES = 1 << 18
 """How much of a file `sniff` needs."""
 
 _SAMPLE_ROWS = 100
+_SURE_HEADINGS = 4
+"""So many expected names in the first line save a search, which is slow for many small files."""
 _SEPARATORS = "\t;|, "
 """On a tie the earlier wins: a file with semicolons often holds commas, and seldom the reverse."""
 
@@ -81,10 +83,13 @@ def find_layout(
     hint = re.match(r'(?i)"?sep=([!#-~\t])', text)
     separators = settings.separator or (hint[1] if hint else _SEPARATORS)
     names = {normalise(name) for name in expected}
+    top = re.split(r"[\r\n]", text, maxsplit=1)[0].replace('"', "")
+    marks = separators.replace(" ", "")
+    plain = [mark for mark in marks if _known(top.split(mark), names) >= _SURE_HEADINGS]
     readings = []
-    for separator in separators:
+    for separator in plain or separators:
         if rows := _sample(text, separator, skip=int(hint is not None)):
-            at = _header_row(rows, names)
+            at = 0 if plain else _header_row(rows, names)
             known, width = _known(rows[at][1], names), _usual_width(rows[at:])
             splits = width > 1 and (separator != " " or known > 1)
             even = sum(len(cells) == width for _, cells in rows) / len(rows)

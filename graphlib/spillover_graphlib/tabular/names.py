@@ -4,11 +4,13 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.tabular.cells import shown
 
 
+@lru_cache(maxsize=4_096)
 def normalise(name: str) -> str:
     """One spelling for `user_id`, ` User ID`, `userId` and `USER-ID`: `userid`."""
     folded = unicodedata.normalize("NFKC", name).casefold()

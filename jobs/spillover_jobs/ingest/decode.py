@@ -4,6 +4,7 @@ One pass over a file feeds four tables, so each task writes their Parquet files 
 only its counts. The driver then adds those files to the Delta logs.
 """
 
+import gc
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -88,6 +89,9 @@ def decode_task(
     done = Decoded()
     name = f"part-{run}-{uuid.uuid4().hex}.snappy.parquet"
     with ExitStack() as stack:
+        # Rows hold no cycles, and looking for them at the usual rate takes a fifth of the time.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(500_000)
         outputs = [
             _Output(table, f"{lake}/{table.name}/{name}", forgotten, stack) for table in DECODED
         ]

@@ -23,12 +23,14 @@ from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import Step, begin
 from spillover_graphlib.tabular import Source
 from spillover_jobs.ingest import plan, raw_tables
-from spillover_jobs.ingest.accounts import ORDER, read_accounts
+from spillover_jobs.ingest.accounts import read_accounts, store_accounts, would_change
+from spillover_jobs.ingest.checks import check_ids, check_rejects
 from spillover_jobs.ingest.decode import DECODED, Decoded, decode
 from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.listing import DumpFile, known_files, list_files
 from spillover_jobs.ingest.sentiment import check_scorer, scorer_name
-from spillover_jobs.ingest.summary import file_totals, summarise, table_totals
+from spillover_jobs.ingest.summary import account_totals, file_totals, summarise, table_totals
+from spillover_jobs.readers.dialects import TABLE_FORMATS
 from spillover_jobs.readers.findings import Tally
 
 if TYPE_CHECKING:
@@ -38,7 +40,6 @@ Location = str | os.PathLike[str]
 FileRows = dict[str, dict[str, Any]]
 """Rows of `dump_files`, by path."""
 
-_FEW_REJECTS = 10
 _INCREMENTAL_SHARE = 0.2
 """Beyond this share of new sightings, deriving everything costs less than finding what changed."""
 
@@ -61,7 +62,7 @@ def ingest(
         before = last.facts if last else {}
         rows, forgotten = known_files(step.before), Forgotten.of(step.before)
         attributes = None if accounts is None else read_accounts(accounts, settings.read, forgotten)
-        if attributes is not None and attributes.equals(step.before.read(ACCOUNTS).sort_by(ORDER)):
+        if attributes is not None and not would_change(step.before, attributes):
             attributes = None
         fresh = plan.files_to_read(files, rows, settings)
         has_dumps = _check_dumps(files, fresh, rows, settings)
@@ -77,17 +78,13 @@ def ingest(
                 step.before,
             )
 
-        if attributes is not None:
-            step.replace(ACCOUNTS, attributes)
         if fresh or rescore:
             check_scorer(settings.ingest)
             _read_and_derive(step, fresh, rows, forgotten, rescore)
             listing = pa.RecordBatch.from_pylist(list(rows.values()), DUMP_FILES.schema)
             step.replace(DUMP_FILES, pa.Table.from_batches([forgotten.scrub(listing)]))
-        else:
-            step.facts |= table_totals(
-                raw_tables.current(step, TWEETS, USERS, TOMBSTONES, ACCOUNTS)
-            )
+        store_accounts(step, attributes)
+        step.facts |= account_totals(raw_tables.current(step, USERS, ACCOUNTS))
         step.facts["locations"] = sorted({*before.get("locations", ()), *locations})
         return step.commit(summarise(step.facts, [rows[file.path] for file in files]))
 
@@ -121,6 +118,7 @@ def _read_and_derive(
     """All that needs Spark. Brings `rows` and the step's facts up to date."""
     from spillover_jobs.ingest.refresh import Change, refresh
     from spillover_jobs.session import spark_session
+    from spillover_jobs.tables import read
 
     settings, before = step.settings, file_totals(rows.values())
     by_handle = any(row["by_handle"] for row in rows.values())
@@ -131,6 +129,8 @@ def _read_and_derive(
             raw_tables.publish(step, decoded.written, replaced)
         rows |= new_rows
         new = file_totals(new_rows.values())
+        if not TABLE_FORMATS.isdisjoint(new["formats"]):
+            check_ids(read(spark, raw_tables.current(step, SIGHTINGS), SIGHTINGS))
         by_handle = by_handle or any(row["by_handle"] for row in new_rows.values())
         is_small = new["top_level_sightings"] < _INCREMENTAL_SHARE * before["top_level_sightings"]
         change = Change(decoded.written, replaced) if is_small and not rescore else None
@@ -139,8 +139,6 @@ def _read_and_derive(
         totals = file_totals(rows.values()) | table_totals(now)
         duplicates = totals["top_level_sightings"] - totals["tweets"]
         if totals["delete_notices"] or forgotten:  # Then not all that is missing was a duplicate.
-            from spillover_jobs.tables import read
-
             top_level = read(spark, now, SIGHTINGS).where("NOT embedded")
             [(duplicates,)] = top_level.selectExpr("count(*) - count(DISTINCT tweet_id)").collect()
     own = settings.ingest.sentiment_column
@@ -172,24 +170,11 @@ def _decode(
             file.path: _file_row(file, content, decoded.tallies[file.path], settings)
             for file, content in fresh.items()
         }
-        _check_rejects(step, rows, decoded)
+        check_rejects(step, rows.values(), decoded)
     except BaseException:
         raw_tables.discard(step)
         raise
     return decoded, rows
-
-
-def _check_rejects(step: Step, rows: FileRows, decoded: Decoded) -> None:
-    total, limit = file_totals(rows.values()), step.settings.ingest.max_rejected_share
-    rejected, records = total["rejected"], total["records"]
-    is_many = rejected >= _FEW_REJECTS or 2 * rejected > records
-    if is_many and rejected > limit * records:
-        worst = max(rows.values(), key=lambda row: row["rejected"])["path"]
-        raise InputError(
-            f"{rejected:,} of {records:,} new records are unreadable, so nothing was ingested. The "
-            f"most are in {worst}{raw_tables.first_reject(step, decoded.written, worst)}. Repair "
-            "or remove the file, or keep the rest with --set ingest.max_rejected_share=1."
-        )
 
 
 def _file_row(file: DumpFile, content: str, tally: Tally, settings: Settings) -> dict[str, Any]:
@@ -205,7 +190,7 @@ def _file_row(file: DumpFile, content: str, tally: Tally, settings: Settings) ->
         "cut": bool(tally.cut),
         "skipped": plan.describe_skips(tally.skipped) or (None if records else "empty"),
     }
-    del row["formats"]
+    del row["formats"], row["unread_bytes"]
     return row | {"options": plan.options_digest(settings, row["format"], row["skipped"])}
 
 

@@ -1,5 +1,6 @@
 """Scoring each distinct text once, with VADER or a Hugging Face classifier."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import find_spec
@@ -9,10 +10,12 @@ import pyarrow.compute as pc
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.ingest import IngestSettings
+from spillover_jobs.readers.tweets import MENTION
 
 _SIGNS = {"positive": 1, "pos": 1, "negative": -1, "neg": -1}
 _OTHER_SCRIPT = r"[^\P{L}\p{Latin}]{3}|[^\P{L}\p{Latin}]\p{M}"
 """A word in a script other than Latin, and not just a stray symbol."""
+_LINK = re.compile(r"https?://\S+")
 
 
 def scorer_name(settings: IngestSettings) -> str:
@@ -29,13 +32,14 @@ def check_scorer(settings: IngestSettings) -> None:
         return
     if find_spec("transformers") is None:
         raise InputError("ingest.sentiment=model needs `pip install 'spillover[transformers]'`.")
-    from transformers import AutoConfig
+    from transformers import AutoConfig, AutoTokenizer
 
     model = settings.sentiment_model
     try:
         labels = list(AutoConfig.from_pretrained(model).id2label.values())
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
+        AutoTokenizer.from_pretrained(model)
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
         raise InputError(f"Setting ingest.sentiment_model: cannot load {model}. {cause}") from None
     if not {_SIGNS.get(label.lower()) for label in labels} >= {1, -1}:
         raise InputError(
@@ -87,7 +91,9 @@ def _scorer(model: str | None) -> Callable[[list[str]], list[float]]:
     classify = pipeline("text-classification", model, top_k=None, truncation=True, max_length=256)
 
     def score(texts: list[str]) -> list[float]:
-        by_length = sorted(texts, key=len)  # A batch is padded to its longest text.
+        # As in the training data of models for tweets; and who is named must not move the score.
+        texts = [MENTION.sub("@user", _LINK.sub("http", text)) for text in texts]
+        by_length = sorted(set(texts), key=lambda text: (len(text), text))  # Batches are padded.
         scores = {
             text: sum(_SIGNS.get(label["label"].lower(), 0) * label["score"] for label in labels)
             for text, labels in zip(

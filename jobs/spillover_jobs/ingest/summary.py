@@ -35,15 +35,22 @@ def table_totals(tables: Snapshot) -> dict[str, Any]:
         totals["retweets"] += pc.equal(batch["kind"], "retweet").true_count
         totals["unscored"] += batch["sentiment"].null_count
         ends += filter(None, pc.min_max(batch["created_at"]).as_py().values())
+    totals |= account_totals(tables)
     return totals | {
         "users": tables.dataset(USERS).count_rows(),
         "delete_notices": tables.dataset(TOMBSTONES).count_rows(
             filter=pc.field("tweet_id").is_valid()
         ),
-        "described_accounts": len(pc.unique(tables.read(ACCOUNTS, ["user_id"])["user_id"])),
         "first_at": min(ends).isoformat() if ends else None,
         "last_at": max(ends).isoformat() if ends else None,
     }
+
+
+def account_totals(tables: Snapshot) -> dict[str, int]:
+    described = pc.unique(tables.read(ACCOUNTS, ["user_id"])["user_id"])
+    is_described = pc.field("user_id").isin(described)
+    seen = tables.dataset(USERS).count_rows(filter=is_described) if len(described) else 0
+    return {"described_accounts": len(described), "described_and_seen": seen}
 
 
 def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
@@ -71,12 +78,18 @@ def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
             f"({facts['unscored'] / total:.1%}) went unscored."
         )
     if facts["described_accounts"]:
-        lines.append(f"Attributes: {_some(facts['described_accounts'], 'account')}.")
+        seen = facts.get("described_and_seen", 0)
+        lines.append(
+            f"Attributes: {_some(facts['described_accounts'], 'account')}, {seen:,} of them in the "
+            f"dumps.{'' if seen else ' A user_id must be an id, or a handle with its @.'}"
+        )
     if new["rejected"]:
         lines.append(
             "The table `rejects` has each rejected record, with its file, line and reason."
         )
-    if cut := [row["path"] for row in rows if row["cut"]]:
+    if lost := [row["path"] for row in rows if row["cut"] and not row["read"]]:
+        lines.append(f"Too damaged to read: {_some(len(lost), 'file')}, such as {lost[0]}.")
+    if cut := [row["path"] for row in rows if row["cut"] and row["read"]]:
         lines.append(
             f"Cut short or damaged: {_some(len(cut), 'file')}, such as {cut[0]}. "
             "Everything before the cut is kept."

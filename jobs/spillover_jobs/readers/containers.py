@@ -23,6 +23,9 @@ from spillover_jobs.readers.streams import (
 DEEPEST_PACKING = 4
 """A gzip within a zip within a `.tar.gz` is four layers."""
 
+WORKBOOK = b"PK workbook"
+"""The head of a member that is a spreadsheet, whose parts are of no use."""
+
 _HEAD_BYTES = 1 << 18
 _ARCHIVE_ERRORS = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
@@ -109,8 +112,11 @@ def _entry(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Chunks:
 
 def _unzip(archive: Member, depth: int) -> Iterator[Member]:
     with seekable(archive) as file, _as_damage(), zipfile.ZipFile(file) as zipped:
+        if "xl/workbook.xml" in zipped.namelist():
+            yield Member(archive.name, WORKBOOK, iter(()))
+            return
         for entry in zipped.infolist():
-            if not entry.is_dir():
+            if not entry.is_dir() and not entry.filename.startswith("__MACOSX/"):
                 name = _within(archive, entry.filename)
                 yield from _unpack(name, _entry(zipped, entry), None, depth)
 

@@ -1,5 +1,6 @@
 """The columns that each tool's CSV has, by the names of `settings.ingest.columns`."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -152,6 +153,7 @@ _DIALECTS = (
 )
 
 TABLE_FORMATS = frozenset(("mapped", *(dialect.name for dialect in _DIALECTS)))
+NO_TABLE = "neither JSON nor a table of tweets"
 
 _HINTS = {
     "text": ("text", "content", "body", "message", "tweet"),
@@ -171,17 +173,12 @@ def expected_headings(mapping: DumpColumns) -> set[str]:
 
 
 def match_header(header: Sequence[str], mapping: DumpColumns) -> tuple[str, dict[str, int]]:
-    """The format's name and each field's column. The user's own mapping is tried first."""
+    """The format's name and each field's column. The user's own mapping adds to a known format,
+    so one written for another file in the folder does not cost this one its retweets."""
     places = {normalise(heading): at for at, heading in reversed(list(enumerate(header)))}
     own = mapping.model_dump(exclude_none=True)
     absent = [heading for heading in own.values() if normalise(heading) not in places]
-    mapped = {field: places.get(normalise(heading), -1) for field, heading in own.items()}
-    if (
-        not absent
-        and own.keys() >= {"text", "created_at"}
-        and own.keys() & {"user_id", "screen_name"}
-    ):
-        return "mapped", mapped
+    mapped = {} if absent else {field: places[normalise(heading)] for field, heading in own.items()}
     for dialect in _DIALECTS:
         found = {
             field: places[name]
@@ -190,7 +187,9 @@ def match_header(header: Sequence[str], mapping: DumpColumns) -> tuple[str, dict
             if name in places
         }
         if found.keys() >= set(dialect.needs.split()):
-            return dialect.name, found if absent else found | mapped
+            return dialect.name, found | mapped
+    if mapped.keys() >= {"text", "created_at"} and mapped.keys() & {"user_id", "screen_name"}:
+        return "mapped", mapped
     raise NotADump(_advice(header, absent))
 
 
@@ -202,8 +201,8 @@ def _advice(header: Sequence[str], absent: list[str]) -> str:
         if (guess := next(exact, None) or next(near, None)) is not None:
             free.remove(guess)
             guesses[field] = guess
-    if len(header) < 3:
-        return "neither JSON nor a table of tweets"
+    if len(header) < 3 or re.search(r"[\0-\x08\x0e-\x1f]", "".join(header)):
+        return NO_TABLE
     wanted = {"text": "COLUMN", "created_at": "COLUMN"} | guesses
     if "screen_name" not in wanted:
         wanted.setdefault("user_id", "COLUMN")

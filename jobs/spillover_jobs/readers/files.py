@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import posixpath
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +12,14 @@ from typing import NamedTuple
 from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings import Settings
-from spillover_jobs.readers.containers import Member, file_chunks, members, open_file, seekable
+from spillover_jobs.readers.containers import (
+    WORKBOOK,
+    Member,
+    file_chunks,
+    members,
+    open_file,
+    seekable,
+)
 from spillover_jobs.readers.findings import Findings
 from spillover_jobs.readers.json_dump import JsonDump, is_json
 from spillover_jobs.readers.records import Damaged, NotADump
@@ -38,6 +46,9 @@ def read_file(
             if span is None:
                 for member in members(file):
                     _read_member(location, member, settings, findings)
+                if findings.tally.cut:
+                    reached = file.tell() if findings.tally.read + findings.tally.notices else 0
+                    findings.tally.unread_bytes = file.seek(0, os.SEEK_END) - reached
             else:
                 file.seek(span.start)
                 dump = JsonDump(findings, settings.ingest.sentiment_column)
@@ -51,6 +62,8 @@ def _read_member(location: str, member: Member, settings: Settings, findings: Fi
     findings.member = member.name
     place = location if member.name is None else f"{location} ({member.name})"
     try:
+        if member.head == WORKBOOK:
+            raise NotADump("a spreadsheet workbook; save the sheet as CSV, with ids as text")
         if member.head.startswith(b"PAR1"):
             from spillover_jobs.readers.table_dump import read_parquet
 

@@ -24,6 +24,8 @@ class Tally(msgspec.Struct):
     derived_ids: int = 0
     by_handle: int = 0
     cut: int = 0
+    unread_bytes: int = 0
+    """How much of the file lies beyond damage."""
 
     def add(self, other: "Tally") -> None:
         self.formats |= other.formats
@@ -48,8 +50,8 @@ class Findings:
         self.rejects: list[Reject] = []
         self._embedded: set[tuple[str, str | None]] = set()
 
-    def add(self, items: Items) -> None:
-        """Count one sound record, and keep what it holds."""
+    def add(self, items: Items, records: int = 1) -> None:
+        """Count sound records, and keep what they hold."""
         tally, is_notice = self.tally, True
         for item in items:
             if type(item) is Profile:
@@ -69,9 +71,9 @@ class Findings:
             elif type(item) is Deletion:
                 self.deletions.append(item)
         if is_notice:
-            tally.notices += 1
+            tally.notices += records
         else:
-            tally.read += 1
+            tally.read += records
         if len(self.tweets) + len(self.profiles) + len(self.deletions) >= _BATCH_ROWS:
             self.flush()
 

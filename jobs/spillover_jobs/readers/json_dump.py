@@ -125,11 +125,38 @@ class JsonDump:
             if whole and getattr(error, "msg", "") == "Extra data":  # Several on one line.
                 for _, part in _objects(iter([raw]), line):
                     self._read_slowly(line, part, whole=False)
-            else:
+            elif whole and isinstance(error, json.JSONDecodeError) and (start := _restart(raw)):
+                self._refuse(line, error, raw[:start])
+                self._read_slowly(line, raw[start:], whole=False)
+            elif not self._read_rest_of_page(line, raw):
                 self._refuse(line, error, raw)
         else:
             self._settle(self._format.name)
             self._findings.add(items)
+
+    def _read_rest_of_page(self, line: int, raw: bytes) -> bool:
+        """A bad tweet costs only itself. Each tweet of its page then counts as a record."""
+        known, key = self._format, self._format.listing
+        if key is None or len(raw) > LARGEST_RECORD:
+            return False
+        sound, faults = [], []
+        try:
+            page = msgspec.json.decode(_mended(raw), type=dict[str, Any])
+            for post in msgspec.convert(page.get(key), list):
+                try:
+                    self._items(known, msgspec.json.encode({key: [post]}))
+                    sound.append(post)
+                except _FAULTS as error:
+                    faults.append((error, msgspec.json.encode(post)))
+            items = self._items(known, msgspec.json.encode(page | {key: sound}))
+        except _FAULTS:
+            return False
+        if not sound or not faults:
+            return False
+        self._findings.add(items, len(sound))
+        for fault in faults:
+            self._refuse(line, *fault)
+        return True
 
     def _identify_and_read(self, raw: bytes) -> Items:
         if len(raw) > LARGEST_RECORD:
@@ -176,6 +203,14 @@ class JsonDump:
         for reject in self._doubtful or ():
             self._findings.reject(*reject)
         self._doubtful = None
+
+
+def _restart(raw: bytes) -> int | None:
+    """Where a new record begins within a cut one, as when a collector restarts and appends."""
+    if opening := re.match(rb'\{ ?"\w+" ?:', raw):
+        starts = re.finditer(rb"(?<![:\[])(?<!: )(?<!\},)(?<!\}, )" + re.escape(opening[0]), raw)
+        return max(start.start() for start in starts)
+    return None
 
 
 def _objects(chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:

@@ -65,6 +65,8 @@ class JsonFormat(NamedTuple):
     decoder: msgspec.json.Decoder
     read: Callable[[Any, Items], object]
     """Adds a decoded record's items to the list, or raises ValueError."""
+    listing: str | None = None
+    """For a page, the key of its list of tweets."""
 
 
 class NotADump(Exception):

@@ -93,7 +93,7 @@ def failing(damage: Damaged) -> Chunks:
     raise damage
 
 
-def whole_lines(chunks: Chunks, ends: tuple[bytes, ...] = (b"\n",)) -> Chunks:
+def whole_lines(chunks: Chunks, mark: bytes = b"\n") -> Chunks:
     """Blocks that stop where a line does. Of an overlong line, enough is kept to show that it is.
 
     If the stream is damaged, its unfinished last line becomes the error's second argument.
@@ -101,8 +101,7 @@ def whole_lines(chunks: Chunks, ends: tuple[bytes, ...] = (b"\n",)) -> Chunks:
     rest = b""
     try:
         for chunk in chunks:
-            end = next((found for mark in ends if (found := chunk.rfind(mark) + 1)), 0)
-            if end:
+            if end := chunk.rfind(mark) + 1:
                 yield rest + chunk[:end]
                 rest = chunk[end:]
             elif len(rest) <= LARGEST_RECORD:

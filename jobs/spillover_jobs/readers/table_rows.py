@@ -1,7 +1,6 @@
 """One row of a table dump as a tweet and its author's profile."""
 
 import re
-from collections import Counter
 
 import msgspec
 import regex
@@ -19,6 +18,8 @@ from spillover_jobs.readers.values import account_id, own_sentiment
 
 _TAG = regex.compile(rf"[{TAG_LETTERS}]+")
 _R_ESCAPE = re.compile(r"<U\+((?:000[0-9A-F])?[0-9A-F]{4})>")
+_R_SURROGATE = re.compile(r"<ed><U\+00([AB][0-9A-F])><U\+00([89AB][0-9A-F])>")
+"""Half of an emoji, as R on Windows writes it."""
 
 
 class Row(msgspec.Struct, gc=False):
@@ -58,7 +59,7 @@ class RowReader:
     def __init__(self, dialect: str, fields: set[str]) -> None:
         self._dialect = dialect
         self._has_retweet_field = any("retweet" in field for field in fields)
-        self._seen: Counter[int] = Counter()
+        self._seen: dict[int, int] = {}
 
     def items(self, row: Row, has_retweet_id: bool) -> Items:
         """`has_retweet_id` says that the cell was filled, though perhaps with a rounded id."""
@@ -71,7 +72,8 @@ class RowReader:
         stand_in = (
             row.display_name and f"{row.display_name}/{(row.account_created_at or 0) // 10**6}"
         )
-        user_id, text = account_id(row.user_id, handle or stand_in), self._unescaped(row.text)
+        user_id = row.user_id or account_id(None, handle or stand_in)
+        text = self._unescaped(row.text)
         tweet = new_tweet(
             row.tweet_id or self._derived_id(f"{user_id} {row.created_at} {text}"),
             user_id,
@@ -106,7 +108,8 @@ class RowReader:
             else reads_as_retweet(tweet)
         ):
             mark_retweet(tweet, row.retweeted_tweet_id, author_id)
-        tweet.sentiment = own_sentiment(row.sentiment)
+        if row.sentiment:
+            tweet.sentiment = own_sentiment(row.sentiment)
         profile = Profile(
             user_id,
             handle,
@@ -119,18 +122,24 @@ class RowReader:
             row.account_created_at,
             row.profile_at,
         )
-        return [*items, tweet, profile]
+        items += tweet, profile
+        return items
 
     def _derived_id(self, content: str) -> str:
         """The same wherever the file is read. Rows that are alike are numbered, so all are kept."""
         digest = xxhash.xxh3_64_intdigest(content.encode())
-        self._seen[digest] += 1
-        return f"~{digest:016x}-{self._seen[digest]}"
+        self._seen[digest] = number = self._seen.get(digest, 0) + 1
+        return f"~{digest:016x}-{number}"
 
     def _unescaped(self, text: str) -> str:
         if self._dialect == "twarc-csv":
-            return text.replace("\\n", "\n")
-        if "<U+" in text and self._dialect in ("rtweet", "twitteR"):
+            text = text.replace("\\n", "\n")
+        elif "<U+" in text and self._dialect in ("rtweet", "twitteR"):
+            text = _R_SURROGATE.sub(_surrogate, text)
             text = _R_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
-            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return text.replace("\r\n", "\n")
+
+
+def _surrogate(escape: re.Match[str]) -> str:
+    return bytes.fromhex(f"ED{escape[1]}{escape[2]}").decode(errors="surrogatepass")

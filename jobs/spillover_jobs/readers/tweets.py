@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import filterfalse
 
 import regex
 
@@ -13,7 +14,7 @@ LONGEST_TEXT = 50_000
 """In characters: twice the longest post that the platform allows."""
 
 TAG_LETTERS = r"\p{L}\p{M}\p{Nd}_\u200c\u200d\u30fb\u00b7"
-MENTION = re.compile(r"(?<![A-Za-z0-9_])[@＠]([A-Za-z0-9_]+)")
+MENTION = re.compile(r"[@＠](?<![A-Za-z0-9_].)([A-Za-z0-9_]+)")
 
 _HASHTAG = regex.compile(
     rf"[#＃](?<![\p{{L}}\p{{Nd}}_&/].)(?![\ufe0f\u20e3])([{TAG_LETTERS}]++)(?!…)"
@@ -42,8 +43,8 @@ def new_tweet(
         raise ValueError(f"its text is longer than {LONGEST_TEXT:,} characters")
     if "&" in text:
         text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    if tags is None:
-        tags = [tag for tag in _HASHTAG.findall(text) if not tag.isdigit()]
+    if tags is None and ("#" in text or "＃" in text):
+        tags = filterfalse(str.isdigit, _HASHTAG.findall(text))
     if mentions is None:
         mentions = dict.fromkeys(map(str.lower, MENTION.findall(text))) if "@" in text else {}
     if truncated is None:
@@ -93,11 +94,13 @@ def mark_retweet(tweet: Tweet, original_id: str | None, author_id: str | None) -
     tweet.kind, tweet.retweeted_tweet_id = "retweet", original_id
     if prefix := _RETWEET.match(tweet.text or ""):
         handle, tweet.text = prefix[1].lower(), prefix.string[prefix.end() :]
-        ids = dict(zip(tweet.mentions or (), tweet.mention_ids or (), strict=True))
-        author_id = author_id or ids.get(handle) or f"@{handle}"
-        if f"@{handle}" not in tweet.text.lower():
-            ids.pop(handle, None)
-        tweet.mentions, tweet.mention_ids = list(ids), list(ids.values())
+        names, ids = tweet.mentions or [], tweet.mention_ids or []
+        if handle in names:
+            at = names.index(handle)
+            author_id = author_id or ids[at]
+            if "@" not in tweet.text or handle not in map(str.lower, MENTION.findall(tweet.text)):
+                del names[at], ids[at]
+        author_id = author_id or f"@{handle}"
     tweet.retweeted_user_id = author_id
 
 

@@ -1,5 +1,6 @@
 """API v1.1: tweets, search pages, profiles and stream notices."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -67,7 +68,7 @@ class Account(User, kw_only=True):
 class Post(Shape, kw_only=True):
     """A tweet without its author, as a personal archive has it."""
 
-    created_at: str | int
+    created_at: str | int = ""
     id_str: Id = None
     id: Id | float = None
     text: str | None = None
@@ -83,7 +84,7 @@ class Post(Shape, kw_only=True):
 
 
 class Status(Post, kw_only=True):
-    user: User
+    user: User | None = None
     retweeted_status: "Status | None" = None
     quoted_status: "Status | None" = None
 
@@ -115,6 +116,11 @@ def exact_id(holder: Post | User | Mention | Deleted) -> str | None:
     return optional_id(holder.id_str or number)
 
 
+def _mentioned_id(mention: Mention) -> str | None:
+    """A personal archive gives every account that has gone the id -1."""
+    return None if (found := exact_id(mention)) == "-1" else found
+
+
 def tags_and_mentions(
     entities: Entities | None,
 ) -> tuple[list[str] | None, dict[str, str | None] | None]:
@@ -123,7 +129,7 @@ def tags_and_mentions(
     tags, mentions = entities.hashtags, entities.user_mentions
     return (
         [tag.text for tag in tags] if isinstance(tags, list) else None,
-        {mention.screen_name.lower(): exact_id(mention) for mention in mentions}
+        {mention.screen_name.lower(): _mentioned_id(mention) for mention in mentions}
         if isinstance(mentions, list)
         else None,
     )
@@ -166,7 +172,8 @@ def _profile(user: User, user_id: str, at: int | None) -> Profile:
 
 def _read_status(status: Status, items: Items, seen_at: int | None = None) -> Tweet:
     """An embedded author's profile is as of the outer tweet, not of the embedded one."""
-    user = status.user
+    if (user := status.user) is None:
+        raise ValueError("it has no user")
     user_id = exact_id(user) or account_id(None, user.screen_name)
     if status.retweeted_status is None:
         tweet = post_tweet(status, user_id, status.quoted_status)
@@ -178,7 +185,8 @@ def _read_status(status: Status, items: Items, seen_at: int | None = None) -> Tw
     tweet.embedded = seen_at is not None
     seen_at = seen_at or tweet.created_at
     if status.quoted_status is not None:
-        _read_status(status.quoted_status, items, seen_at)
+        with suppress(ValueError):  # A stub of a withheld tweet must not cost the one quoting it.
+            _read_status(status.quoted_status, items, seen_at)
     items += tweet, _profile(user, user_id, seen_at)
     return tweet
 
@@ -219,6 +227,7 @@ FORMATS = (
         lambda record: "statuses" in record and "search_metadata" in record,
         Decoder(Page, strict=False),
         _read_page,
+        "statuses",
     ),
     JsonFormat(
         "v1.1-profiles",

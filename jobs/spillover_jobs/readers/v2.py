@@ -229,7 +229,7 @@ def _is_page(record: dict[str, Any]) -> bool:
 
 
 FORMATS = (
-    JsonFormat("v2", _is_page, Decoder(Page, strict=False), _read_page),
+    JsonFormat("v2", _is_page, Decoder(Page, strict=False), _read_page, "data"),
     JsonFormat("v2", _is_flat, Decoder(Flat, strict=False), _read_flat),
     JsonFormat(
         "v2",
