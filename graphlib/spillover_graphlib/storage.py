@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pyarrow import fs
@@ -67,7 +67,8 @@ def remove_folder(location: str) -> None:
     """Delete a folder and all in it, if it exists."""
     system, path = filesystem(location)
     if system.get_file_info(path).type == fs.FileType.Directory:
-        system.delete_dir(path)
+        with suppress(FileNotFoundError):  # Some stores drop an emptied folder in their own time.
+            system.delete_dir(path)
 
 
 def file_sizes(folder: str, recursive: bool = True) -> dict[str, int]:
