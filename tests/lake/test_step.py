@@ -1,8 +1,5 @@
-import errno
-import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -74,28 +71,6 @@ def test_a_declined_run_is_recorded_and_leaves_the_last_answer(lake):
         raise Unanswerable("too thin")
     assert lake.commits()[-1].declined == "too thin"
     assert lake.at(lake.last("effects")).read(EFFECTS)["estimate"].to_pylist() == [1.0]
-
-
-def test_a_newer_format_is_refused(lake):
-    build(lake, "a")
-    with begin(lake, "build", Settings()) as step:
-        step.amend([replace(commit, format_version=99) for commit in lake.commits()])
-    with pytest.raises(InputError, match="format version 99"):
-        lake.latest()
-
-
-def test_a_full_disk_gets_one_message_and_leaves_the_last_build(lake):
-    def rows():
-        yield NODES.schema.empty_table()
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    build(lake, "a")
-    with (
-        pytest.raises(OperationError, match="disk filled up"),
-        begin(lake, "build", Settings()) as s,
-    ):
-        s.replace(NODES, rows())
-    assert keys(lake.latest()) == ["a"]
 
 
 def test_a_second_writer_stops_until_the_first_is_dead(any_lake):

@@ -1,0 +1,39 @@
+import threading
+
+import pytest
+
+from spillover_graphlib import storage
+from spillover_graphlib.errors import OperationError
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.schemas.build import NODES
+from spillover_graphlib.settings import Settings
+from spillover_graphlib.step import begin
+
+
+def test_writers_that_may_wait_take_turns_and_lose_nothing(any_lake):
+    patient = Settings().updated({"lake": {"wait_seconds": 300, "lease_seconds": 24}})
+
+    def count_on():
+        with begin(any_lake, "build", patient) as step:
+            step.append(NODES, [{"node": len(step.before.read(NODES))}])
+            step.commit("")
+
+    writers = [threading.Thread(target=count_on) for _ in range(4)]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert sorted(any_lake.latest().read(NODES)["node"].to_pylist()) == [0, 1, 2, 3]
+    assert [commit.sequence for commit in any_lake.commits()] == [1, 2, 3, 4]
+
+
+def test_a_writer_whose_lease_was_taken_writes_no_more(s3):
+    lake = Lake(f"{s3}/taken")
+    with begin(lake, "build", Settings()) as step:
+        step.append(NODES, [{"node": 1}])
+        storage.write_bytes(lake.path("_lock"), b"another writer")
+        for write in (lambda: step.append(NODES, [{"node": 2}]), lambda: step.commit("")):
+            with pytest.raises(OperationError, match="Another writer took over"):
+                write()
+    assert (lake.commits(), lake.existing(NODES).version()) == ([], 1)
+    assert storage.read_bytes(lake.path("_lock")) == b"another writer"

@@ -1,0 +1,205 @@
+"""After `forget`, no byte of the lake names the account, whatever interrupts it."""
+
+import json
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import spillover
+from spillover import erasure
+from spillover_graphlib import step as steps
+from spillover_graphlib import storage
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import Lake
+from spillover_graphlib.schemas import TABLES
+from spillover_graphlib.settings import Settings
+from spillover_jobs.ingest.forgotten import Forgotten, account_hash
+from tests.lake.lakes import contents, traces
+from tests.readers.samples import lines, retweet, status
+
+ID, HANDLE, WORDS = "555000111222", "Quiet_Heron", "zebra marmalade"
+
+
+def own_run(lake, name="own", users=("u-ann", "u-zed", "12")):
+    """A recommender's results, in which both `u-zed` and the number 12 are also items."""
+    with steps.begin(lake, "recommend", Settings(), name) as step:
+        pairs = [{"user_id": u, "item_id": i} for u in users for i in ("u-zed", "12", "film")]
+        step.replace(TABLES["recommendations"], pairs)
+        step.replace(TABLES["outcome_counts"], pairs)
+        ends = [("user-item-user", "12"), ("user-item", "12"), ("user-item", None)]
+        paths = [{"user_id": "u-ann", "metapath": path, "node_id": id} for path, id in ends]
+        step.replace(TABLES["recommendation_explanations"], paths)
+        step.commit("")
+
+
+def pairs(snapshot):
+    rows = snapshot.read("recommendations").to_pylist()
+    return sorted((row["user_id"], row["item_id"]) for row in rows)
+
+
+def test_own_tables_lose_the_account_in_every_run_version_and_file(lake, tmp_path):
+    for name in ("own", "own", "a/b %c"):
+        own_run(lake, name)
+    with steps.begin(lake, "effects", Settings(), "killed") as dead:
+        dead.replace(TABLES["unit_effects"], [{"unit_id": "u-zed"}])
+    leftovers = "_checkpoints/effects/a", "models/own/a", "report.html.7.partial"
+    for name in (*leftovers, "recommendations/_delta_log/00000000000000000099.json#1"):
+        storage.write_bytes(lake.path(name), b"u-zed")
+    spillover.maintain(lake.uri)
+    (users := tmp_path / "users.csv").write_text("\ufeffUser ID\r\n u-zed \r\n")
+
+    result = spillover.forget(lake.uri, users=users)
+
+    assert traces(lake, "u-zed") == {}
+    assert result.facts["result_rows"] == 2 * 2 * 5
+    left = [(user, item) for user in ("12", "u-ann") for item in ("12", "film")]
+    assert pairs(lake.at(lake.last("recommend", "a/b %c"))) == left
+    assert len(pl.read_delta(lake.path("recommendations"))) == 8
+    with pytest.raises(InputError, match="no longer kept"):
+        lake.at(lake.commits()[0])
+    own_run(lake, users=["new"])
+    spillover.maintain(lake.uri)
+    assert len(pairs(lake.latest())) == 4 + 3
+
+
+def test_an_item_that_shares_a_users_serial_number_stays(any_lake):
+    own_run(any_lake)
+    result = spillover.forget(any_lake.uri, users=[12])
+    assert {user for user, _ in pairs(result.tables)} == {"u-ann", "u-zed"}
+    assert ("u-ann", "12") in pairs(result.tables)
+    assert result["recommendation_explanations"]["metapath"].tolist() == ["user-item"] * 2
+    assert "5 rows were kept" in result.summary
+
+
+def test_it_can_die_at_any_write_and_be_repeated(lake, tmp_path, monkeypatch):
+    class Death(BaseException):
+        pass
+
+    with steps.begin(lake, "effects", Settings(), "own") as step:
+        step.replace(TABLES["unit_effects"], [{"unit_id": "u-zed"}, {"unit_id": "u-ann"}])
+        step.replace(TABLES["effects"], [{"estimate": 1.0}])
+        step._record({name: lake.existing(t).version() for name, t in step._prepared.items()})
+
+    def mortal(function, calls, last):
+        def call(*args, **kwargs):
+            function(*args, **kwargs)
+            if next(calls) == last:
+                raise Death
+
+        return call
+
+    for last in count():
+        copy, calls = Lake(shutil.copytree(lake.uri, tmp_path / str(last))), count()
+        with monkeypatch.context() as patch:
+            patch.setattr(steps.Step, "_undo", lambda _: None)
+            patch.setattr(steps, "_write", mortal(steps._write, calls, last))
+            for name in ("seal", "erase_history"):
+                patch.setattr(erasure.upkeep, name, mortal(vars(erasure.upkeep)[name], calls, last))
+            try:
+                spillover.forget(copy.uri, users=["u-zed"])
+                break
+            except Death:
+                assert spillover.status(copy.uri).facts["unfinished_forget"]
+        assert len(copy.at(copy.last("effects")).read("effects")) == 1
+        result = spillover.forget(copy.uri, users=["u-zed"])
+        assert result["unit_effects"]["unit_id"].tolist() == ["u-ann"]
+        assert traces(copy, "u-zed") == {}
+        assert not spillover.status(copy.uri).facts["unfinished_forget"]
+    assert last > 8
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("hi @heron and @Heron2", "hi @… and @Heron2"),
+        ("＠HERON!", "＠…!"),
+        ("see https://twitter.com/Heron/status/1", "see https://twitter.com/…/status/1"),
+        ("a heron at fox.com/heron", "a heron at fox.com/heron"),
+        ("so true RT @heron: my words", None),
+        ("RT @other: ask @heron", "RT @other: ask @…"),
+    ],
+)
+def test_others_tweets_lose_the_handle_and_nothing_else(text, left):
+    rows = [{"user_id": "1", "text": text}, {"user_id": "2"}]
+    batch = pa.RecordBatch.from_pylist(rows, TABLES["sightings"].schema)
+    texts = Forgotten([account_hash("@Heron")]).scrub(batch)["text"].to_pylist()
+    assert texts == ([left, None] if left else [None])
+
+
+def heron(number, text, handle=HANDLE):
+    user = {"id_str": ID, "screen_name": handle, "location": "Heronsgate"}
+    return status(number, text=text) | {"user": user}
+
+
+def write_dumps(folder):
+    """Every way in which a dump can hold the account, beside eight tweets that must stay."""
+    said = heron(1, f"{WORDS} is good #vote")
+    mention = {"hashtags": [], "user_mentions": [{"screen_name": "Older_Name", "id_str": ID}]}
+    fan = {"id_str": "907", "screen_name": "fan", "location": f"beside @{HANDLE}"}
+    folder.mkdir()
+    (folder / "a.json").write_bytes(
+        lines(
+            said,
+            heron(2, f"{WORDS} again", handle="Oldest_Name"),
+            retweet(3, 2, said),
+            retweet(4, 2, heron(5, f"{WORDS}, seen only in a retweet")),
+            status(6, 3, "quoting", is_quote_status=True, quoted_status=said),
+            status(7, 3, f"hello @{HANDLE.upper()}"),
+            status(8, 3, "hello @Older_Name", entities=mention),
+            status(9, 4, f"wow RT @{HANDLE}: {WORDS}"),
+            status(10, 4, "fan") | {"user": fan},
+            json.dumps(heron(11, f"{WORDS} cut short")).encode().partition(b'"user"')[0],
+            *(status(number, 5) for number in range(20, 23)),
+        )
+    )
+    unnamed = {"id": "12", "author_id": "906", "created_at": "2019-04-11T01:00:00.000Z"}
+    unnamed |= {"text": WORDS, "referenced_tweets": [{"type": "retweeted", "id": "1"}]}
+    (folder / "b.json").write_bytes(lines({"data": [unnamed]}))
+    (folder / "c.csv").write_text(
+        "id,username,created_at,text\n"
+        f"13,{HANDLE},2019-04-11 02:00:00,{WORDS} by handle\n"
+        "23,someone,2019-04-11 02:00:00,stays\n"
+    )
+    (folder / "headless.csv").write_text(f"{ID},{HANDLE},{WORDS}\n1,b,c\n")
+    return folder
+
+
+def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, sample, tmp_path):
+    lake, accounts = sample, pd.DataFrame({"user_id": [ID, "903"], "party": ["Heronists", "b"]})
+    spillover.ingest(write_dumps(tmp_path / "dumps"), lake.uri, accounts=accounts)
+    spillover.report(lake.uri)
+    before = lake.latest()
+    edges, units, users = (
+        before.read(name).to_pandas() for name in ("retweet_edges", "unit_effects", "users")
+    )
+    star = edges[edges["author_id"].isin(units["user_id"])]["author_id"].mode()[0]
+    star_handle = users.set_index("user_id")["screen_name"][star]
+    tweets = before.read("tweets").to_pandas()
+    theirs = tweets[["user_id", "retweeted_user_id"]].isin([star, ID]).any(axis=1)
+    words = [ID, HANDLE, "Older_Name", "Oldest_Name", "Herons", "Heronists", "marmalade"]
+    words += [star, star_handle, *tweets.query("user_id == @star")["tweet_id"]]
+    places = {name.partition("/")[0] for name in traces(lake, *words)}
+    assert places >= {"rejects", "accounts", "nodes", "unit_effects", "dump_files", "models"}
+
+    with pytest.raises(InputError, match=f"write @{HANDLE}"):
+        spillover.forget(lake.uri, users=[HANDLE])
+    result = spillover.forget(lake.uri, users=[f"@{HANDLE.lower()}", star])
+
+    assert traces(lake, *words) == {}
+    assert set(result["tweets"]["tweet_id"]) == set(tweets["tweet_id"][~theirs]) - {"9"}
+    assert len(result["unit_effects"]) == (units["user_id"] != star).sum()
+    assert "Out of date" in Path(lake.path("report.html")).read_text()
+    assert lake.last("build").settings["build"]["topics"] == [3]
+    assert len(result["nodes"]) > 0
+
+    forgotten = contents(lake.latest(), "ingest")
+    copies = shutil.copytree(tmp_path / "dumps", tmp_path / "copies")
+    spillover.ingest(copies, lake.uri, accounts=accounts)
+    assert traces(lake, *words) == {}
+    again = contents(lake.latest(), "ingest")
+    assert [again[name] == forgotten[name] for name in ("tweets", "users")] == [True, True]

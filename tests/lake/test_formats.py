@@ -1,0 +1,99 @@
+"""Lakes outlive releases: older ones open and take writes, and newer ones are refused."""
+
+import json
+from dataclasses import replace
+
+import polars as pl
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, Field
+
+import spillover
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.schemas import TABLES
+from spillover_graphlib.schemas.commits import FORMAT_VERSION
+from spillover_graphlib.schemas.table import STRING, column, result_table
+from spillover_graphlib.settings import Settings
+from spillover_graphlib.step import begin
+from tests.lake.lakes import contents, traces, unpack
+
+NODES, EFFECTS = TABLES["nodes"], TABLES["effects"]
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+def write(lake, table, **row):
+    name = "trial" if table.partition_by else None
+    with begin(lake, table.step, Settings(), name) as step:
+        (step.replace if name else step.append)(table, [row])
+        return step.commit("").tables.read(table)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_lake_of_each_format_opens_whole_and_takes_writes(version, tmp_path):
+    lake = unpack(version, tmp_path)
+    counts = json.loads((tmp_path / "rows.json").read_text())
+    tables = spillover.open_lake(lake.uri)
+    assert {name: len(tables.read(name)) for name in counts} == counts
+    assert min(counts["tweets"], counts["events"], counts["effects"], counts["recommendations"]) > 0
+    assert {commit.format_version for commit in lake.commits()} == {version}
+    assert not spillover.status(lake.uri).facts["stale"]
+    assert {"Data", "Effects", "Recommendations"} <= {*spillover.report(lake.uri).facts["parts"]}
+
+    before = contents(tables)
+    spillover.maintain(lake.uri)
+    assert contents(lake.latest()) == before
+    assert write(lake, EFFECTS, estimate=1.0)["estimate"].to_pylist() == [1.0]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_archives_name_no_home_folder(version, tmp_path, request):
+    assert traces(unpack(version, tmp_path), str(request.config.rootpath), "/home/", "/root/") == {}
+
+
+@pytest.mark.parametrize(("old", "key"), [(NODES, "key"), (EFFECTS, "study")])
+def test_releases_with_more_and_fewer_columns_share_a_table(lake, monkeypatch, old, key):
+    write(lake, old, **{key: "a"})
+    first = lake.commits()[-1]
+    new = replace(old, columns=(column("added", STRING, "New."), *old.columns))
+    with monkeypatch.context() as later_release:
+        later_release.setitem(TABLES, old.name, new)
+        assert lake.latest().read(new)["added"].to_pylist() == [None]
+        assert {key: "b", "added": "x"} in (
+            write(lake, new, **{key: "b", "added": "x"}).select([key, "added"]).to_pylist()
+        )
+        assert lake.at(first).read(new)[key].to_pylist() == ["a"]
+    assert DeltaTable(lake.path(old.name)).schema().fields[-1].metadata["comment"] == "New."
+    assert "b" in lake.latest().read(old)[key].to_pylist()
+    assert "c" in write(lake, old, **{key: "c"})[key].to_pylist()
+    assert ("c", None) in pl.read_delta(lake.path(old.name)).select(key, "added").rows()
+
+
+def test_a_table_that_a_later_release_adds_starts_empty(lake, monkeypatch):
+    write(lake, EFFECTS, estimate=1.0)
+    added = result_table("added", "effects", "thing", (column("user_id", STRING, "Who."),))
+    with monkeypatch.context() as later_release:
+        later_release.setitem(TABLES, added.name, added)
+        assert len(lake.latest().read("added")) == 0
+        assert len(write(lake, added, user_id="7")) == 1
+    spillover.maintain(lake.uri)
+    assert pl.read_delta(lake.path("added"))["user_id"].to_list() == ["7"]
+    with pytest.raises(InputError, match="newer Spillover wrote the table added"):
+        spillover.forget(lake.uri, users=["7"])
+
+
+def test_commit_rows_may_gain_columns_and_lose_settings(lake):
+    write(lake, NODES, key="a")
+    DeltaTable(lake.path("builds")).alter.add_columns(Field.from_arrow(pa.field("more", STRING)))
+    write(lake, NODES, key="b")
+    older = replace(lake.commits()[-1], settings={"build": {"retired": 1, "pagerank_rounds": 3}})
+    assert older.sequence == 2
+    assert older.chosen("build") == Settings().updated({"build.pagerank_rounds": 3})
+
+
+@pytest.mark.parametrize("command", ["status", "maintain", "report", "open_lake", "forget"])
+def test_every_command_refuses_a_newer_format(lake, command):
+    write(lake, NODES, key="a")
+    with begin(lake, "build", Settings()) as step:
+        step.amend([replace(c, format_version=FORMAT_VERSION + 1) for c in lake.commits()])
+    with pytest.raises(InputError, match="Upgrade Spillover"):
+        getattr(spillover, command)(lake.uri, **({"users": ["1"]} if command == "forget" else {}))
