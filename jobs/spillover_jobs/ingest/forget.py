@@ -1,7 +1,6 @@
 """Removing accounts from the ingest tables, now and from every later ingest."""
 
 from collections.abc import Collection, Iterable
-from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -47,9 +46,8 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
             forgotten = add_tombstones(step, names | _retweeted_unnamed(sightings, names))
             for table in (SIGHTINGS, PROFILES, REJECTS):
                 rows = tables.read(spark, now, table)
-                tables.replace(
-                    step, table, rows.mapInArrow(partial(map, forgotten.scrub), rows.schema)
-                )
+                scrubbed = rows.mapInArrow(lambda each: map(forgotten.scrub, each), rows.schema)
+                tables.replace(step, table, scrubbed)
             for table in (ACCOUNTS, DUMP_FILES):
                 kept = map(forgotten.scrub, now.read(table).to_batches())
                 step.replace(table, pa.Table.from_batches(kept, table.schema))
