@@ -74,6 +74,28 @@ def test_spans_of_a_large_file_give_the_same_rows_and_lines(lake, write, monkeyp
     assert (len(tasks), sorted(piece for task in tasks for piece in task)) == (3, sorted(pieces))
 
 
+@pytest.mark.parametrize(
+    ("id_and_day", "is_split"),
+    [("{},2019-04-11", True), ("8.0E+17,2019-04-11", False), ("{},04/{}/2019", False)],
+)
+def test_a_large_table_is_split_between_rows_unless_they_depend_on_each_other(
+    lake, write, monkeypatch, id_and_day, is_split
+):
+    monkeypatch.setattr(plan, "SPAN_BYTES", 3000)
+    lookalike = '"a\nb,7,2019-04-11,bob\nc"'
+    rows = [
+        f"{lookalike if n % 50 else ''},{id_and_day.format(n, n // 40 + 1)},ann".encode()
+        for n in range(600)
+    ]
+    [file] = list_files([str(write("big", b"\xef\xbb\xbftext,id,created,screenName", *rows))], lake)
+    pieces, whole, parts = plan.pieces_of(file, "", Settings()), Findings(), Findings()
+    read_file(file.path, Settings(), whole)
+    for piece in pieces:
+        read_file(file.path, Settings(), parts, piece.span)
+    assert (len(pieces) > 5, len(whole.tweets)) == (is_split, 588)
+    assert (parts.tweets, parts.rejects) == (whole.tweets, whole.rejects)
+
+
 def test_accounts_become_one_row_for_each_value(tmp_path):
     path = tmp_path / "accounts.csv"
     path.write_text("User ID;Party;rank;value\nx1;BJP;3;\n2;;;left\n2;;;left\n3;INC;1;right\n")

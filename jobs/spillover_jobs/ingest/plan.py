@@ -10,11 +10,9 @@ import xxhash
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings import Settings
 from spillover_jobs.ingest.listing import DumpFile, checksum
-from spillover_jobs.readers.containers import members, open_file
 from spillover_jobs.readers.dialects import TABLE_FORMATS
 from spillover_jobs.readers.files import Span, read_file
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.json_dump import is_json_lines
 
 SPAN_BYTES = 64 << 20
 _TASK_BYTES = 256 << 20
@@ -95,24 +93,14 @@ def no_dump_error(path: str, why: str) -> InputError:
 
 
 def pieces_of(file: DumpFile, content: str, settings: Settings) -> list[Piece]:
-    """A large, uncompressed dump of JSON lines in spans; any other file whole."""
+    """A large, uncompressed dump of lines in spans; any other file whole."""
     whole = Piece(file.path, content, file.size)
     if file.size < 2 * SPAN_BYTES or why_no_dump(file.path, settings):
         return [whole]
-    with open_file(file.path) as stream:
-        first = next(members(stream), None)
-        if first is None or first.file is None or not is_json_lines(first.head):
-            return [whole]
-        stream.seek(0)
-        spans, start, line, position, lines = [], 0, 1, 0, 0
-        while chunk := stream.read(min(SPAN_BYTES, 1 << 20, file.size - position)):
-            position, lines = position + len(chunk), lines + chunk.count(b"\n")
-            if position - start >= SPAN_BYTES and b"\n" in chunk:
-                end = position - len(chunk) + chunk.rfind(b"\n") + 1
-                spans.append(Span(start, end, line))
-                start, line = end, lines + 1
-    spans.append(Span(start, position, line))
-    return [whole._replace(size=span.end - span.start, span=span) for span in spans]
+    from spillover_jobs.readers.spans import spans_of  # The table readers are slow to import.
+
+    spans = spans_of(file.path, file.size, SPAN_BYTES, settings)
+    return [whole._replace(size=span.end - span.start, span=span) for span in spans] or [whole]
 
 
 def share_out(pieces: list[Piece], cores: int) -> list[list[Piece]]:

@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
@@ -27,7 +27,7 @@ from spillover_jobs.readers.streams import peek
 
 
 class Span(NamedTuple):
-    """Whole lines of an uncompressed file of JSON lines."""
+    """Whole lines of an uncompressed file: JSON records or rows."""
 
     start: int
     end: int
@@ -50,12 +50,27 @@ def read_file(
                     reached = file.tell() if findings.tally.read + findings.tally.notices else 0
                     findings.tally.unread_bytes = file.seek(0, os.SEEK_END) - reached
             else:
-                file.seek(span.start)
-                dump = JsonDump(findings, settings.ingest.sentiment_column)
-                dump.read_lines(file_chunks(file, span.end - span.start), span.first_line)
+                _read_span(location, file, span, settings, findings)
     except OSError as error:
         raise InputError(f"Cannot read {location}: {error.strerror or error}.") from None
     findings.flush()
+
+
+def _read_span(
+    location: str, file: IO[bytes], span: Span, settings: Settings, findings: Findings
+) -> None:
+    head = next(file_chunks(file))
+    file.seek(span.start)
+    chunks = file_chunks(file, span.end - span.start)
+    if is_json(head):
+        JsonDump(findings, settings.ingest.sentiment_column).read_lines(chunks, span.first_line)
+        return
+    from spillover_jobs.readers.table_dump import read_delimited
+
+    try:
+        read_delimited(head, chunks, settings, findings, span.first_line)
+    except InputError as error:
+        raise InputError(f"{location}: {error}") from None
 
 
 def _read_member(location: str, member: Member, settings: Settings, findings: Findings) -> None:

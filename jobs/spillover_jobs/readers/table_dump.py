@@ -53,18 +53,25 @@ def _flattened(table: pa.Table) -> pa.Table:
     return table
 
 
-def read_delimited(head: bytes, chunks: Chunks, settings: Settings, findings: Findings) -> None:
-    encoding = settings.read.encoding
+def table_layout(head: bytes, settings: Settings) -> layout.Layout:
     try:
-        found = layout.sniff(
-            as_utf8(head[: layout.HEAD_BYTES], encoding),
+        return layout.sniff(
+            as_utf8(head[: layout.HEAD_BYTES], settings.read.encoding),
             settings.read.model_copy(update={"encoding": "utf-8"}),
             expected_headings(settings.ingest.columns),
         )
     except InputError:
         raise NotADump(NO_TABLE) from None
+
+
+def read_delimited(
+    head: bytes, chunks: Chunks, settings: Settings, findings: Findings, first_line: int = 1
+) -> None:
+    """`head` is the start of the file, and `chunks` are its bytes from `first_line` on."""
+    found = table_layout(head, settings)
     name, places = _places(found.header, settings, findings)
-    batches = DelimitedText(found, places, findings).batches(chunks, encoding)
+    text = DelimitedText(found, places, findings)
+    batches = text.batches(chunks, settings.read.encoding, first_line)
     filled = (batch for batch in batches if len(batch.columns["text"]))
     _read_batches(filled, RowReader(name, set(places)), settings.read, findings)
 

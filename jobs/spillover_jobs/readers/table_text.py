@@ -63,10 +63,10 @@ class DelimitedText:
         cell = rf'(?:(?:"[^"]*")+| *(?:[^" \r\n{mark}][^\r\n{mark}]*)?)'
         self._row = rf"{cell}(?:{mark}{cell})*\r?\n"
 
-    def batches(self, chunks: Chunks, encoding: str | None) -> Iterator[Batch]:
-        rest = b""
+    def batches(self, chunks: Chunks, encoding: str | None, first_line: int = 1) -> Iterator[Batch]:
+        rest, self._line = b"", max(self._line, first_line)
         try:
-            for block in self._after_header(chunks):
+            for block in self._after_header(chunks) if first_line == 1 else whole_lines(chunks):
                 rest += as_utf8(block, encoding)
                 if len(rest) >= _BLOCK_BYTES:
                     batch, rest = self._read_regular(rest) or self._read_irregular(rest, True)
