@@ -72,7 +72,7 @@ def beside_mossspider(python: str, folder: Path) -> pd.DataFrame:
         *(f"--set=policy.{key}={value}" for key, value in overrides.items()),
     )
     script = Path(__file__).with_name("policy_mossspider.py")
-    seconds, output = process(python, script, folder, P, json.dumps(models))
+    seconds, output = process(python, "-Wignore", script, folder, P, json.dumps(models))
     theirs = json.loads(output.splitlines()[-1]) | {"with start-up": seconds}
     rows = pd.DataFrame({"Spillover": ours, "MossSpider": theirs}).T
     rows.loc["ratio"] = (rows.loc["MossSpider"] / rows.loc["Spillover"]).drop("estimate")

@@ -95,6 +95,21 @@ def test_a_graph_without_edges_is_plain_tmle(lake):
     assert np.diff(rows["estimate"]) == pytest.approx([20], abs=2)
 
 
+def test_a_treatment_that_never_ends_is_assigned_once(lake):
+    rng = np.random.default_rng(0)
+    treated = np.arange(4)[:, None] >= rng.choice([1, 2, 3, 9], 1500, p=[0.4, 0.1, 0.1, 0.4])
+    time, ids = np.indices(treated.shape).reshape(2, -1)
+    units = pd.DataFrame({"id": ids, "time": time, "A": treated.ravel()})
+    units["Y"] = rng.random(len(units)) < 0.6 - 0.4 * units["A"]
+    quick = {"p": 0.5, "shifts": [], "draws": 10}
+    redrawn = ask(lake, units, tables()[1], **quick)
+    assert not headline(redrawn)["supported"].any()
+    assert "policy.redraw_times=2" in redrawn.summary
+    [once] = headline(ask(lake, units, tables()[1], redraw_times=2, **quick)).to_dict("records")
+    assert once["supported"]
+    assert once["estimate"] == pytest.approx(0.4, abs=0.04)
+
+
 def test_a_simulated_epidemic_from_files_to_report(lake, tmp_path):
     simulated = simulate_epidemic(tmp_path / "sim", users=200, graph="power-law")
     words = shlex.split(simulated.summary.partition("Next: ")[2])

@@ -74,12 +74,13 @@ def _policy(analysis: Analysis, place: int, estimator: str) -> Row:
     """The g-formula learns step by step; the others need whole histories like the policy's."""
     rounds = 1 if estimator == "g_formula" else len(analysis.study.redraws)
     policy, weights = analysis.policies[place], analysis.weights[place]
+    withdraws = analysis.study.redraws_a_lasting_treatment and policy.kind != "shift"
     return {
         "policy": policy.kind,
         "p": float(policy.p),
         "budget": policy.budget if policy.kind in ("top", "bottom") else None,
         "treated_share": weights.treated_share,
-        "supported": weights.supports(rounds),
+        "supported": weights.supports(rounds) and not (withdraws and 0 < policy.p < 1),
     }
 
 

@@ -78,6 +78,11 @@ class Study:
         outcome = self.observed.outcome
         return not ((outcome > 0) & (outcome < 1)).any()
 
+    @cached_property
+    def redraws_a_lasting_treatment(self) -> bool:
+        """Whether policies would withdraw a treatment that, like a vaccine, never ended."""
+        return len(self.redraws) > 1 and bool((np.diff(self.observed.treatment, axis=0) >= 0).all())
+
     def unscale(self, value: float) -> float:
         low, high = self.bounds
         return float(low + value * (high - low))

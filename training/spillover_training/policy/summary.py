@@ -54,6 +54,11 @@ def _panel_notes(analysis: Analysis, headline: str) -> list[str]:
     study = analysis.study
     times = _listing([str(step + 1) for step in study.redraws])
     notes = [f"Policies assign treatment at time point {times} of {study.steps}."]
+    if study.redraws_a_lasting_treatment:
+        notes.append(
+            "No observed treatment ever ended, but these policies draw it afresh each time. To "
+            f"assign it once and for all, set policy.redraw_times={study.redraws[0] + 1}."
+        )
     if study.cuts != "none":
         notes.append(_CUTS[study.cuts])
     elif not study.observed.present.all():

@@ -1,6 +1,7 @@
 """The targeting step of TMLE, and the estimate that it leads to."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.optimize import brentq
@@ -10,7 +11,7 @@ from spillover_training.policy.variance import Dependence
 
 _LEAST_WEIGHT = 0.01
 """Where a policy has next to no support, this floor leaves the outcome model to speak alone."""
-_LARGEST_STEP = 10
+_USUAL_STEP, _LARGEST_STEP = 0.25, 10
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,16 @@ class Targeting:
     def fit(cls, outcome: np.ndarray, logits: np.ndarray, weights: np.ndarray) -> "Targeting":
         weights = np.maximum(weights, _LEAST_WEIGHT)
 
+        @cache
         def score(epsilon: float) -> float:
             return weights @ (outcome - expit(logits + epsilon))
 
-        has_root = score(-_LARGEST_STEP) > 0 > score(_LARGEST_STEP)
-        epsilon = brentq(score, -_LARGEST_STEP, _LARGEST_STEP, xtol=1e-8) if has_root else 0.0
-        return cls(outcome, logits, weights, epsilon)
+        for reach in (_USUAL_STEP, _LARGEST_STEP):
+            if score(-reach) > 0 > score(reach):
+                return cls(outcome, logits, weights, brentq(score, -reach, reach, xtol=1e-8))
+        return cls(outcome, logits, weights, 0.0)
 
-    @property
+    @cached_property
     def slopes(self) -> np.ndarray:
         """How much each targeted prediction moves with its logit."""
         targeted = expit(self.logits + self.epsilon)

@@ -13,6 +13,8 @@ from spillover_training.policy.terms import Supposed, Term, View, evaluate, mode
 from spillover_training.policy.variance import Dependence
 from spillover_training.policy.weights import FEWEST_EFFECTIVE_UNITS, Assignment
 
+_UNITS_AT_ONCE = 16_384
+"""Few enough for their cells to stay in the cache."""
 _SPILLOVER_PRIOR = 2.5**-2
 """Keeps a handful of units from deciding what treated neighbours do to everyone."""
 
@@ -61,13 +63,18 @@ class NetworkTmle:
         self._cells = self._cells or self._predict_cells(assignment)
         targeting = Targeting.fit(self.study.final_outcome, self._logits, weights)
         value, gradient = 0.0, np.zeros(1 + self._terms.shape[1])
-        for (moving, logits), arm in zip(self._cells, chances, strict=True):
-            predicted = expit(logits + targeting.epsilon)
-            value += arm @ predicted
-            slopes = arm * predicted * (1 - predicted)
-            by_unit = np.add.reduceat(slopes, assignment.first_cells)
-            by_moving = slopes.astype(np.float32) @ moving
-            gradient += np.r_[by_unit.sum(), by_moving, by_unit @ self._terms[:, self._width :]]
+        edges = np.r_[assignment.first_cells, chances.shape[1]]
+        for start in range(0, len(weights), _UNITS_AT_ONCE):
+            units = slice(start, min(start + _UNITS_AT_ONCE, len(weights)))
+            cells = slice(edges[units.start], edges[units.stop])
+            for (moving, logits), arm in zip(self._cells, chances[:, cells], strict=True):
+                predicted = expit(logits[cells] + targeting.epsilon)
+                value += arm @ predicted
+                slopes = arm * predicted * (1 - predicted)
+                by_unit = np.add.reduceat(slopes, edges[units] - cells.start)
+                by_moving = slopes.astype(np.float32) @ moving[cells]
+                by_fixed = by_unit @ self._terms[units, self._width :]
+                gradient += np.r_[by_unit.sum(), by_moving, by_fixed]
         return self._finish(targeting, np.array([value / len(weights)]), gradient / len(weights))
 
     def over_copies(self, copies: Sequence[View | Supposed], weights: np.ndarray) -> Estimate:

@@ -106,8 +106,10 @@ class Assignment:
         """[2, cells]: the chance of each cell with its unit untreated, and with it treated."""
         own, nodes = self.treatment_chances(policy)
         tilts = self._tilts if policy.kind == "shift" else [np.zeros(len(own))]
-        counts = np.stack([count_chances(*self.view.neighbours, nodes, tilt) for tilt in tilts])
-        return counts * np.repeat(np.stack([1 - own, own]), self.view.degrees + 1, axis=1)
+        cells = np.repeat(np.stack([1 - own, own]), self.view.degrees + 1, axis=1)
+        for arms, tilt in zip(np.split(cells, len(tilts)), tilts, strict=True):
+            arms *= count_chances(*self.view.neighbours, nodes, tilt)
+        return cells
 
     def draw(self, chances: np.ndarray, rng: np.random.Generator) -> Supposed:
         """For each unit, one own treatment and one count by these chances."""
