@@ -205,13 +205,17 @@ def compare_formats(scratch: Path) -> None:
     for name, content in (contents | {name: repeated(formats / name) for name in names}).items():
         (scratch / "dump").write_bytes(content)
         pieces, times = [plan.Piece(str(scratch / "dump"), "", len(content))], []
-        for _ in range(2):
+        for _ in range(3):
             began = time.process_time()
-            decode_task(pieces, empty_tables(scratch), "run", SETTINGS, Forgotten([]))
-            times.append((time.process_time() - began) / len(content))
-        baseline = baseline or min(times)
+            done = decode_task(pieces, empty_tables(scratch), "run", SETTINGS, Forgotten([]))
+            times.append(time.process_time() - began)
+        [tally] = done.tallies.values()
+        assert tally.tweets and not tally.rejected, name
+        per_byte, per_tweet = min(times) / len(content), min(times) / tally.tweets
+        baseline = baseline or per_byte
         print(
-            f"{name}: {min(times) / baseline:.1f}x the time of v1.1 ({1e-6 / min(times):.0f} MB/s)"
+            f"{name}: {per_byte / baseline:.1f}x the time of v1.1 "
+            f"({1e-6 / per_byte:.0f} MB/s, {1e6 * per_tweet:.0f} µs a tweet)"
         )
 
 

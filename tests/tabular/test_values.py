@@ -178,3 +178,7 @@ def test_binary(values):
 def test_binary_refuses_other_codes():
     with pytest.raises(InputError, match=r"'arm'.*'2'"):
         binary(pd.Series([1, 2], name="arm"))
+
+
+def test_an_accent_stored_in_two_ways_is_one_category(read):
+    assert set(read("region\n\u00cele\nI\u0302le\n")["region"]) == {"\u00cele"}

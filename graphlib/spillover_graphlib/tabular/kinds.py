@@ -94,7 +94,7 @@ class Interpreter:
             flags = parse_flags(column)
             if flags.null_count == cells.without_fillers(column).null_count:
                 return flags
-        return column
+        return pc.utf8_normalize(column, "NFC")  # Or an accent stored in two ways splits a group.
 
     def _numbers(self, column: Column) -> Column:
         plain = numbers.plain_numbers(column)

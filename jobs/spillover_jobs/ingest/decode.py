@@ -6,7 +6,7 @@ only its counts. The driver then adds those files to the Delta logs.
 
 import gc
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +68,7 @@ def decode(
     tasks = share_out(pieces, spark.sparkContext.defaultParallelism)
     shared = spark.sparkContext.broadcast((tasks, settings, forgotten))
 
-    def work(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def work(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         tasks, settings, forgotten = shared.value
         for task in (task for batch in batches for task in batch["id"].to_pylist()):
             done = decode_task(tasks[task], lake, run, settings, forgotten)

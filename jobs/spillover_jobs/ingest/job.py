@@ -180,7 +180,7 @@ def _decode(
 def _file_row(file: DumpFile, content: str, tally: Tally, settings: Settings) -> dict[str, Any]:
     records = tally.read + tally.notices + tally.rejected
     formats = "+".join(sorted(tally.formats - {"json"} or tally.formats)) or "damaged"
-    row = msgspec.structs.asdict(tally) | {
+    row: dict[str, Any] = msgspec.structs.asdict(tally) | {
         "path": file.path,
         "checksum": content,
         "size": file.size,

@@ -48,7 +48,8 @@ def pending_files(lake: Lake) -> Pending:
     pending = Pending([], [], [])
     if commit is None:
         return pending
-    known, files = known_files(lake.latest()), {}
+    known = known_files(lake.latest())
+    files: dict[str, DumpFile] = {}
     for location in commit.facts.get("locations", ()):
         try:
             files |= {file.path: file for file in list_files([location], lake)}

@@ -65,10 +65,11 @@ class _Enough(Exception):
 
 
 class _FirstRecord(Findings):
-    def add(self, *_: object) -> None:
+    def add(self, items: object, records: int = 1) -> None:
         raise _Enough
 
-    reject = add
+    def reject(self, line: int, reason: str, raw: bytes) -> None:
+        raise _Enough
 
 
 def why_no_dump(path: str, settings: Settings) -> str | None:

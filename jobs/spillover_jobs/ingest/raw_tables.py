@@ -32,7 +32,7 @@ def publish(step: Step, written: list[DataFile], replaced: Sequence[str]) -> Non
             if file.table == table.name
         ]
         if actions:
-            delta.create_write_transaction(actions, "append", delta.schema())
+            delta.create_write_transaction([*actions], "append", delta.schema())
 
 
 def discard(step: Step) -> None:

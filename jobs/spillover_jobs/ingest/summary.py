@@ -1,6 +1,7 @@
 """An ingest's figures, and the few lines that tell them."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 import pyarrow.compute as pc
@@ -26,7 +27,7 @@ def file_totals(rows: Collection[dict[str, Any]]) -> dict[str, Any]:
 def table_totals(tables: Snapshot) -> dict[str, Any]:
     """The size of the derived tables, from a stream of their narrowest columns."""
     totals = dict.fromkeys(("tweets", "embedded", "retweets", "unscored"), 0)
-    ends = []
+    ends: list[datetime] = []
     for batch in tables.dataset(TWEETS).to_batches(
         columns=["embedded", "kind", "sentiment", "created_at"]
     ):

@@ -42,6 +42,7 @@ _CODECS: dict[bytes, Callable[[], Any]] = {
     rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _Zstandard,
 }
+_CODEC_ERRORS: Any = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstandard.ZstdError)
 
 
 def decompressed(head: bytes, chunks: Chunks) -> Chunks | None:
@@ -54,7 +55,7 @@ def decompressed(head: bytes, chunks: Chunks) -> Chunks | None:
 
 def _decompress(chunks: Chunks, codec: Callable[[], Any]) -> Chunks:
     """Unlike the libraries' file objects, this gives every byte before a cut, then says so."""
-    member = None
+    member: Any = None
     try:
         for data in chunks:
             while member is not None or (data := data.lstrip(b"\0")):
@@ -65,7 +66,7 @@ def _decompress(chunks: Chunks, codec: Callable[[], Any]) -> Chunks:
                     member, data = None, member.unused_data
                 elif member.needs_input and not output:
                     break
-    except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstandard.ZstdError) as error:
+    except _CODEC_ERRORS as error:
         if getattr(error, "errno", None) is not None:
             raise
         raise Damaged(f"the compressed data is damaged ({error})") from None

@@ -29,7 +29,7 @@ _HIDDEN_RETURN = "\ufdd0"
 
 codecs.register_error(
     "windows-1252",
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
+    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[union-attr]
 )
 
 
