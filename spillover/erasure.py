@@ -4,6 +4,7 @@ The accounts' tombstones are committed first, and every later stage works from t
 failure the same command finishes the work, even once the lake cannot look a handle up any more.
 """
 
+import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ from spillover_graphlib.step import begin
 from spillover_graphlib.tabular import Source, read_table
 from spillover_jobs.ingest.forgotten import Forgotten, add_tombstones
 
+_MODEL = re.compile(r"[^/]+/[0-9a-f]{16}\.safetensors.*")
 _REPORT = "report.html"
 _NO_REPORT = b"<!doctype html><title>Spillover</title><p>Run <code>spillover report</code> again."
 
@@ -141,10 +143,11 @@ def _remove_history(lake: Lake, settings: Settings) -> bool:
         step.amend([_repinned(commit, commits, versions) for commit in commits])
         for table in tables:
             upkeep.erase_history(lake, table)
-        for folder in ("_checkpoints", "models"):
-            storage.remove_folder(lake.path(folder))
+        storage.remove_folder(lake.path("_checkpoints"))
+        models = lake.path("models")
+        storage.remove_files(models, filter(_MODEL.fullmatch, storage.file_sizes(models)))
         files = storage.file_sizes(lake.uri, recursive=False)
-        storage.remove_files(lake.uri, [name for name in files if name.startswith(f"{_REPORT}.")])
+        storage.remove_files(lake.uri, fnmatch.filter(files, f"{_REPORT}.*.partial"))
         if _REPORT in files:
             storage.write_bytes(lake.path(_REPORT), _NO_REPORT)
         return _REPORT in files

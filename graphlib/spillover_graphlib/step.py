@@ -31,6 +31,7 @@ Rows: TypeAlias = "pa.Table | pd.DataFrame | list[dict[str, Any]] | Iterator[pa.
 
 # Commit rows pin versions for as long as `maintain` keeps them, so logs must not expire by age.
 _PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
+_DESCRIPTION = "One row per "
 
 
 class Step:
@@ -83,6 +84,8 @@ class Step:
         """
         self._lock.confirm()
         if table.name not in self._prepared:
+            if table.name not in self.before.versions:
+                _check_unclaimed(self.lake, table)
             _roll_back(table, self.before)
             self._declared(table)
             self._prepared[table.name] = table
@@ -161,7 +164,7 @@ class Step:
                 self.lake.path(table.name),
                 table.schema,
                 partition_by=list(table.partition_by),
-                description=f"One row per {table.row}.",
+                description=f"{_DESCRIPTION}{table.row}.",
                 configuration=_PROPERTIES,
                 storage_options=self.lake.storage_options,
             )
@@ -194,6 +197,25 @@ def begin(lake: Lake, command: str, settings: Settings, name: str | None = None)
                 if isinstance(error, Unanswerable):
                     step._record({}, declined=str(error))
                 raise
+
+
+def is_ours(delta: DeltaTable | None) -> bool:
+    """A lake's folder may also hold a user's own Delta table, even under one of our names."""
+    return delta is not None and (delta.metadata().description or "").startswith(_DESCRIPTION)
+
+
+def _check_unclaimed(lake: Lake, table: Table) -> None:
+    """Whatever is in a table's folder may be deleted later, so it must hold nothing of a user's."""
+    delta, folder = lake.delta(table), lake.path(table.name)
+    if is_ours(delta):
+        return
+    if delta is not None or any(
+        not name.startswith(("_", ".")) for name in storage.file_sizes(folder)
+    ):
+        raise InputError(
+            f"The lake needs {folder} for a table, but it holds other files. Move them, or give "
+            "--lake a folder of its own."
+        )
 
 
 def _roll_back(table: Table, committed: Snapshot) -> None:

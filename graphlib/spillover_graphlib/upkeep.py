@@ -15,7 +15,7 @@ from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import UPKEEP
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import Step, begin
+from spillover_graphlib.step import Step, begin, is_ours
 
 _SMALL_FILE_BYTES = 16 << 20
 _SMALL_FILES = 8
@@ -43,7 +43,7 @@ def maintain(lake: Lake, settings: Settings) -> Result:
 
 def written_tables(lake: Lake) -> list[Table]:
     """The tables of data that exist, whether or not a commit names them."""
-    return [t for t in TABLES.values() if t.step != "commit" and lake.delta(t) is not None]
+    return [t for t in TABLES.values() if t.step != "commit" and is_ours(lake.delta(t))]
 
 
 def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
@@ -112,7 +112,7 @@ def _vacuum(lake: Lake, commits: Sequence[Commit]) -> list[int]:
             pinned[name].add(version)
     deleted: list[int] = []
     for table in TABLES.values():
-        if (delta := lake.delta(table)) is None:
+        if (delta := lake.delta(table)) is None or not is_ours(delta):
             continue
         if table.step == "commit":  # A reader may have opened it just before the last writes.
             pinned[table.name] = set(range(delta.version() + 1)[-5:])

@@ -47,15 +47,21 @@ def test_own_tables_lose_the_account_in_every_run_version_and_file(lake, tmp_pat
         own_run(lake, name)
     with steps.begin(lake, "effects", Settings(), "killed") as dead:
         dead.replace(TABLES["unit_effects"], [{"unit_id": "u-zed"}])
-    leftovers = "_checkpoints/effects/a", "models/own/a", "report.html.7.partial"
+    leftovers = (
+        "_checkpoints/effects/a",
+        f"models/own/{dead.id}.safetensors",
+        "report.html.7.partial",
+    )
     for name in (*leftovers, "recommendations/_delta_log/00000000000000000099.json#1"):
         storage.write_bytes(lake.path(name), b"u-zed")
+    storage.write_bytes(lake.path("models", "mine", "weights.safetensors"), b"not the lake's")
     spillover.maintain(lake.uri)
     (users := tmp_path / "users.csv").write_text("\ufeffUser ID\r\n u-zed \r\n")
 
     result = spillover.forget(lake.uri, users=users)
 
     assert traces(lake, "u-zed") == {}
+    assert storage.read_bytes(lake.path("models", "mine", "weights.safetensors"))
     assert result.facts["result_rows"] == 2 * 2 * 5
     left = [(user, item) for user in ("12", "u-ann") for item in ("12", "film")]
     assert pairs(lake.at(lake.last("recommend", "a/b %c"))) == left
@@ -184,7 +190,7 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
     words = [ID, HANDLE, "Older_Name", "Oldest_Name", "Herons", "Heronists", "marmalade"]
     words += [star, star_handle, *tweets.query("user_id == @star")["tweet_id"]]
     places = {name.partition("/")[0] for name in traces(lake, *words)}
-    assert places >= {"rejects", "accounts", "nodes", "unit_effects", "dump_files", "models"}
+    assert places >= {"rejects", "accounts", "nodes", "unit_effects", "dump_files"}
 
     with pytest.raises(InputError, match=f"write @{HANDLE}"):
         spillover.forget(lake.uri, users=[HANDLE])
@@ -196,6 +202,7 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
     assert "Out of date" in Path(lake.path("report.html")).read_text()
     assert lake.last("build").settings["build"]["topics"] == [3]
     assert len(result["nodes"]) > 0
+    assert list(Path(lake.uri).rglob("*.safetensors")) == []
 
     forgotten = contents(lake.latest(), "ingest")
     copies = shutil.copytree(tmp_path / "dumps", tmp_path / "copies")

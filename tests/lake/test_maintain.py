@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import spillover
-from spillover_graphlib.errors import Unanswerable
+from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import begin
@@ -77,6 +77,18 @@ def test_it_clears_a_dead_writers_work_for_plain_readers_too(lake):
     assert parquet_files(lake, NODES) == 1
     assert pl.read_delta(lake.path("nodes"))["node"].to_list() == [1]
     assert pl.read_delta(lake.path("effects")).is_empty()
+
+
+@pytest.mark.parametrize("is_delta", [False, True])
+def test_a_users_own_files_under_a_tables_name_are_never_taken_over(lake, is_delta):
+    mine, folder = pl.DataFrame({"estimate": [7.0]}), Path(lake.path("effects"))
+    folder.mkdir(parents=True)
+    mine.write_delta(folder) if is_delta else mine.write_parquet(folder / "mine.parquet")
+    build(lake, 1)
+    with pytest.raises(InputError, match="holds other files"):
+        run(lake, "tweets", 1.0)
+    maintain(lake)
+    assert (pl.read_delta if is_delta else pl.read_parquet)(str(folder)).equals(mine)
 
 
 def test_compacting_files_that_spark_and_arrow_wrote_changes_no_row(sample, monkeypatch):
