@@ -25,11 +25,15 @@ def score(units, edges=None):
         predicted = result["unit_effects"].set_index("unit_id")
         estimates = result["effects"].query("estimand == 'ate'").set_index("estimator")["estimate"]
     errors = predicted[["effect", "effect_out_of_sample"]].sub(truth, axis=0)
-    shown = estimates.filter(["cross_fitted_aipw", "dgrl", "drl", "aipw", "difference_in_means"])
+    # The first three are for the units with overlap, and the others for all units.
+    trimmed = estimates.filter(["cross_fitted_aipw", "dgrl", "drl"])
+    trimmed -= truth[predicted.index[predicted["in_headline"]]].mean()
+    whole = estimates.filter(["aipw", "difference_in_means"]) - truth.mean()
     return pd.concat(
         [
             np.sqrt((errors**2).mean()).add_prefix("√PEHE of "),
-            (shown - truth.mean()).abs().add_prefix("ATE error of "),
+            pd.concat([trimmed, whole]).abs().add_prefix("ATE error of "),
+            pd.Series({"share with overlap": predicted["in_headline"].mean()}),
         ]
     )
 
@@ -49,6 +53,7 @@ def main():
         for draw in range(options.draws)
     )
     print(f"BlogCatalog, {len(blogs)} draws\n{blogs.mean().round(3).to_string()}")
+    print("√PEHE by draw:", *blogs["√PEHE of effect"].round(2))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Coverage and bias of `effects` over simulated studies whose truth is known.
 
-python -m benchmarks.effects_coverage [--studies 500] [--violations 25] [--users 1500]
+python -m benchmarks.effects_coverage [--studies 500] [--violations 25] [--thin 0] [--users 1000]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import pandas as pd
 
 from benchmarks.effects_study import analyse
 from spillover.simulators.study import simulate_study
+from spillover_graphlib.errors import Unanswerable
 from spillover_training.effects.findings import HEADLINE
 
 SCENARIOS = {
@@ -24,13 +25,20 @@ VIOLATIONS = {
     "hidden, Γ = 3": {"hidden": 3.0},
     "selection into posting": {"selection": 0.5},
 }
+THIN = {"about 27 treated authors": {"rarity": 35.0, "posts": 3.0}}
 WITHOUT_GRAPH = ("matching", "matching_replacement", "matching_caliper", "ipw", "aipw")
 
 
 def run(scenario, design, users, seed, networks):
-    """A row for each estimate, with its error and whether its interval covers the truth."""
+    """A row for each estimate, with its error and whether its interval covers the truth.
+
+    A study that the command would decline has no rows.
+    """
     simulated = simulate_study(users, seed, **design)
-    analysis = analyse(simulated, seed, networks)
+    try:
+        analysis = analyse(simulated, seed, networks)
+    except Unanswerable:
+        return None
     analysis.add_network_effects()
     analysis.add_classical({})
     posts = simulated.posts
@@ -65,11 +73,21 @@ def tabulate(rows, by, **extra):
     )
 
 
+def compare(rows):
+    pooled = tabulate(rows, ["estimator", "estimand"])
+    print(pooled.round(3).to_string(), end="\n\n")
+    print(tabulate(rows[rows["headline"]], "scenario").round(3).to_string(), end="\n\n")
+    best = pooled.loc[list(WITHOUT_GRAPH), "bias"].abs().min()
+    ratio = abs(pooled.loc[(HEADLINE, "ate"), "bias"]) / best
+    print(f"headline bias / least bias without the graph: {ratio:.2f}\n", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=500)
     parser.add_argument("--violations", type=int, default=25, help="studies for each violation")
-    parser.add_argument("--users", type=int, default=1500)
+    parser.add_argument("--thin", type=int, default=0, help="studies with few treated authors")
+    parser.add_argument("--users", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="the first study's")
     parser.add_argument("--ridges-only", action="store_true", help="leave the networks out")
     options = parser.parse_args()
@@ -79,13 +97,10 @@ def main():
         plan = enumerate(islice(cycle(scenarios.items()), count), options.seed)
         return pd.concat(run(*scenario, options.users, seed, networks) for seed, scenario in plan)
 
-    rows = run_all(SCENARIOS, options.studies)
-    pooled = tabulate(rows, ["estimator", "estimand"])
-    print(pooled.round(3).to_string(), end="\n\n")
-    print(tabulate(rows[rows["headline"]], "scenario").round(3).to_string(), end="\n\n")
-    best = pooled.loc[list(WITHOUT_GRAPH), "bias"].abs().min()
-    ratio = abs(pooled.loc[(HEADLINE, "ate"), "bias"]) / best
-    print(f"headline bias / least bias without the graph: {ratio:.2f}\n", flush=True)
+    if options.studies:
+        compare(run_all(SCENARIOS, options.studies))
+    if options.thin:
+        compare(run_all(THIN, options.thin))
     if options.violations:
         rows = run_all(VIOLATIONS, options.violations * len(VIOLATIONS))
         extra = {name: (name, "mean") for name in ("bounded", "bounded_with_interval")}

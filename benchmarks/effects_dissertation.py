@@ -41,7 +41,7 @@ def balance_rows(users, seed):
 
 
 def error_rows(study, effects, seed):
-    """Each estimator's error in and out of sample, against the truth for its own estimand."""
+    """Each estimator's error against the truth for its own estimand, and any √PEHE."""
     samples = {"in": np.flatnonzero(study.fold != 0), "out": np.flatnonzero(study.fold == 0)}
     known, treated = samples["in"], study.treated
     x = study.features[:, study.blocks <= Block.OWN]
@@ -51,7 +51,7 @@ def error_rows(study, effects, seed):
     )
     scale = study.outcome[known].std()
     y = (study.outcome - study.outcome[known].mean()) / scale
-    predicted = {}
+    predicted = {"least squares": np.diff(arms)[:, 0]}
     for name in ("DRL", "DGRL"):
         build = partial(OutcomeNetwork, study, known, SETTINGS, name == "DGRL", seed, y, logits)
         network = train(Worker(), name, build, len(known), SETTINGS, seed)
@@ -61,9 +61,10 @@ def error_rows(study, effects, seed):
         classical = Classical(study.subset(rows), expit(logits[rows]), arms[rows])
         for name, estimand, estimate in classical.estimates(SETTINGS.caliper, seed):
             if (name, estimand) in _RIVALS:
-                yield _RIVALS[name, estimand], sample, estimate.value - truths[estimand]
+                yield _RIVALS[name, estimand], sample, estimate.value - truths[estimand], np.nan
         for name, values in predicted.items():
-            yield name, sample, values[rows].mean() - truths["ate"]
+            errors = (values - effects)[rows]
+            yield name, sample, errors.mean(), np.sqrt(np.square(errors).mean())
 
 
 def replicate(users, seed):
@@ -86,10 +87,12 @@ def main():
     numbers = iter(range(8, 12))
     for users in options.users:
         errors = [row for seed in seeds for row in replicate(users, seed)]
-        frame = pd.DataFrame(errors, columns=["stage", "estimator", "sample", "error"])
+        frame = pd.DataFrame(errors, columns=["stage", "estimator", "sample", "error", "pehe"])
         for stage, rows in frame.groupby("stage"):
-            table = rows.groupby(["estimator", "sample"], sort=False)["error"].agg(
-                MAE=lambda e: e.abs().mean(), RMSE=lambda e: np.sqrt((e**2).mean())
+            table = rows.groupby(["estimator", "sample"], sort=False).agg(
+                MAE=("error", lambda e: e.abs().mean()),
+                RMSE=("error", lambda e: np.sqrt((e**2).mean())),
+                root_PEHE=("pehe", "mean"),
             )
             shown = table.unstack().round(3).to_string()
             print(f"\nTable {next(numbers)}: {users:,} users, {stage}\n{shown}", flush=True)

@@ -8,7 +8,7 @@ from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects.analysis import Analysis
 from spillover_training.effects.features import Observations, assemble
 from spillover_training.effects.learners import cross_fit
-from spillover_training.effects.study import Study
+from spillover_training.effects.study import Study, check_answerable
 from spillover_training.worker import Worker
 
 SETTINGS = EffectsSettings()
@@ -31,5 +31,6 @@ def observe(simulated: SimulatedStudy, seed: int = 0) -> Study:
 def analyse(simulated: SimulatedStudy, seed: int = 0, networks=("dgrl",)) -> Analysis:
     """The headline exactly as the command computes it. DRL plays no part in it."""
     study = observe(simulated, seed)
+    check_answerable(study.node, study.treated, study.outcome, "authors")
     learned = cross_fit(Worker(), study, SETTINGS, seed, networks)
     return Analysis.of(study, learned, SETTINGS, seed)

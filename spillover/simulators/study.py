@@ -46,6 +46,7 @@ def simulate_study(
     hidden: float = 1,
     selection: float = 0,
     posts: float = 1,
+    rarity: float = 1,
 ) -> SimulatedStudy:
     """Treatment and outcome both follow an author's covariates, its neighbours', and its community.
 
@@ -60,6 +61,7 @@ def simulate_study(
             and its absence divides them by Γ.
         selection: How far treatment silences authors with low outcomes; at 0, all post.
         posts: The mean number of posts of an author. They share its treatment and some noise.
+        rarity: Divides the odds of treatment, which at 1 reaches about four authors in ten.
     """
     rng = np.random.default_rng(seed)
     community = rng.integers(_COMMUNITIES, size=users)
@@ -77,7 +79,7 @@ def simulate_study(
     network = around(x[:, 0] + x[:, 2]) * 0.8 + 0.25 * np.log1p(degrees) + leaning
     drive = own + network - (own + network).mean()
 
-    odds = np.exp(0.8 * drive - 0.3)
+    odds = np.exp(0.8 * drive - 0.3) / rarity
     # The trait's prevalence is set so that the odds without knowing it are exactly `odds`.
     chances = np.column_stack([odds / (odds + hidden), odds / (odds + 1 / hidden)])
     gap = np.ptp(chances, axis=1)

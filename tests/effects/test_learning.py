@@ -81,7 +81,30 @@ def test_unit_effects_use_neighbours_hidden_traits_only_if_they_change_the_effec
         SimulatedStudy(base.authors, base.posts.assign(outcome=outcome), base.edges), networks=()
     )
     error = unit_effects(analysis.study, analysis.blend.outcome) - effect
-    assert error.std() < (0.3 if in_both_arms else 0.7) * influence.std()
+    assert error.std() < (0.2 if in_both_arms else 0.7) * influence.std()
+
+
+def test_noise_that_neighbours_share_does_not_become_unit_effects():
+    for seed in range(3):
+        analysis = analyse(simulate_study(1500, seed, effect=0), networks=())
+        assert unit_effects(analysis.study, analysis.blend.outcome).std() < 0.15
+
+
+def test_many_covariates_reach_neighbours_as_their_principal_components():
+    simulated, rng = simulate_study(800, 0), np.random.default_rng(0)
+    echoes = simulated.authors.iloc[:, :4].to_numpy() @ rng.standard_normal((4, 200))
+    echoes = pd.DataFrame(echoes + rng.standard_normal(echoes.shape)).add_prefix("echo_")
+    analysis = analyse(replace(simulated, authors=simulated.authors.join(echoes)), networks=())
+    assert analysis.study.node_features.shape[1] == 161
+    assert analysis.headline.low < simulated.effect < analysis.headline.high
+
+
+def test_a_rare_treatment_is_not_extrapolated_to_those_who_cannot_get_it():
+    simulated = simulate_study(3000, 0, degree=0.4)
+    linked, posts = simulated.graph().degrees() > 0, simulated.posts
+    posts = posts.assign(treated=linked & posts["treated"] & (posts.index % 5 == 0))
+    included = analyse(replace(simulated, posts=posts), networks=()).overlap.included
+    assert (included == linked).mean() > 0.98
 
 
 @pytest.mark.parametrize(
@@ -89,7 +112,7 @@ def test_unit_effects_use_neighbours_hidden_traits_only_if_they_change_the_effec
     [("sage", "mmd"), ("gcn", "wasserstein"), ("gat", "propensity_dropout")],
 )
 def test_dgrl_learns_unit_effects(encoder, balancing):
-    simulated = simulate_dissertation(1500, 0)
+    simulated = simulate_dissertation(4000, 0)
     study, truth = observe(simulated), simulated.posts["effect"]
     settings = SETTINGS.model_copy(update={"encoder": encoder, "balancing": balancing})
     y, rows = study.outcome - study.outcome.mean(), np.arange(len(study))

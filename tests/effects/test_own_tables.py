@@ -108,7 +108,7 @@ def test_the_placebo_detects_hidden_confounding(run, units, quick, confounded, v
     noise = np.random.default_rng(0).standard_normal(len(units))
     units["earlier"] = units["x1"] + confounded * units["treated"] + noise
     result = run(units, quick.updated({"effects.placebo": "Earlier"}))
-    assert f"placebo test on the earlier earlier {verdict}" in result.summary
+    assert f"placebo test on earlier {verdict}" in result.summary
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from spillover_graphlib.lake import Lake
+from spillover_graphlib.settings import Settings
 from spillover_training.design import numeric_columns
 from spillover_training.effects import sensitivity
 from spillover_training.effects.balance import balance, effective_size
@@ -93,6 +94,16 @@ def test_nhefs_ipw(data, lake, quick):
     assert ipw["estimate"] == pytest.approx(expected["ipw_hajek"], abs=1e-5)
     # Ours is a little wider, by its small-sample correction.
     assert [ipw["ci_low"], ipw["ci_high"]] == pytest.approx(expected["ci"], abs=0.03)
+
+
+def test_survey_controls_recover_the_nsw_experiment(data, lake):
+    trial, survey = (pd.read_csv(data / "tabular" / f"{n}.csv") for n in ("nsw_dw", "cps_controls"))
+    units = pd.concat([trial[trial["treat"] == 1], survey]).drop(columns="data_id")
+    result = effects(lake, Settings(), units=units, treatment="treat", outcome="re78")
+    att = result["effects"].query("estimator == 'cross_fitted_aipw' and estimand == 'att'").iloc[0]
+    expected = json.loads((data / "tabular" / "reference.json").read_text())["nsw"]
+    assert att["estimate"] == pytest.approx(expected["experimental_diff"], abs=500)
+    assert f"Among the treated: {att['estimate']:+,.0f} " in result.summary
 
 
 def test_rosenbaums_signed_ranks(data, reference):

@@ -92,6 +92,13 @@ def test_retweets_from_the_cutoff_on_and_row_order_change_nothing(studied, lake,
     assert effects(lake, quick).summary == studied[1].summary
 
 
+def test_two_ray_workers_give_the_same_estimates(studied, lake, quick, ray_cluster):
+    write_build(lake, quick)
+    shared = effects(lake, quick.updated({"training.workers": 2}))
+    one, other = (result["effects"]["estimate"] for result in (studied[1], shared))
+    np.testing.assert_allclose(other, one, atol=1e-4)
+
+
 def test_many_units_from_few_authors_are_declined(lake, quick):
     write_build(lake, quick, treated_authors=14)
     with pytest.raises(Unanswerable, match="14 treated and 1,186 untreated authors"):

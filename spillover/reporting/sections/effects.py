@@ -15,10 +15,11 @@ _SHOWN_COVARIATES = 20
 _METHODS = (
     "Effects were estimated by augmented inverse probability weighting, cross-fitted over {folds} "
     'folds of authors (Chernozhukov et al., "Double/debiased machine learning for treatment and '
-    'structural parameters"). Outcomes were predicted by a blend of ridge regression and a balanced '
-    'representation network (Shalit, Johansson and Sontag, "Estimating individual treatment '
-    'effect: generalization bounds and algorithms"), and treatment by separate models without the '
-    "balancing loss. The 95% intervals allow for repeated authors and, given a graph, for "
+    'structural parameters"). Outcomes were predicted by a blend of ridge regression and a '
+    'balanced representation network (Shalit, Johansson and Sontag, "Estimating individual '
+    'treatment effect: generalization bounds and algorithms"), and treatment by separate models '
+    "without the balancing loss. "
+    "The 95% intervals allow for repeated authors and, given a graph, for "
     "dependence between neighbours and between those who share one. Sensitivity to hidden "
     'confounding follows Tan, "A Distributional Approach for Causal Inference Using Propensity '
     'Scores".'

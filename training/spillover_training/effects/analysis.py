@@ -105,9 +105,10 @@ class Analysis:
         columns = chain([("(propensity)", self.logit_propensity)], covariates)
         findings.balance += balance(columns, treated, findings.weights)
         findings.weights = {}
+        rows = [row for row in findings.balance if row["covariate"] != "(propensity)"]
         for stage, fact in (("before", "imbalance_before"), (HEADLINE, "imbalance_after")):
-            gaps = [abs(row["smd"]) for row in findings.balance if row["stage"] == stage]
-            findings.facts[fact] = float(max(gaps[1:], default=0))
+            gaps = (abs(row["smd"]) for row in rows if row["stage"] == stage)
+            findings.facts[fact] = float(max(gaps, default=0))
         propensity = self.blend.propensity
         edges = np.linspace(0, propensity.max(), _BANDS + 1)
         counts = [np.histogram(propensity[arm], edges)[0] for arm in (treated, ~treated)]

@@ -53,9 +53,9 @@ def links_among(graph: Graph, nodes: np.ndarray) -> Graph:
 
 
 def node2vec(graph: Graph, size: int, seed: int) -> np.ndarray:
-    """float32 [N, size], from about as many walks whatever the graph's size, with p = q = 1."""
+    """float32 [N, size], with p = q = 1: ten walks from each node, or as few as one if many."""
     links = undirected(graph)
     connected = np.flatnonzero(links.degrees())
     starts = np.random.default_rng(seed).permutation(connected)
-    starts = np.resize(starts, min(_WALKS, 10 * len(connected)))
+    starts = np.resize(starts, np.clip(_WALKS, len(connected), 10 * len(connected)))
     return skip_gram(random_walks([links], starts, 12, seed), links.nodes, size, seed)[0]

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 from spillover_graphlib.graph import Graph, aggregate
 from spillover_graphlib.sampler import ALL, sample_rows
@@ -16,6 +17,8 @@ from spillover_training.effects.study import Study, assign_folds
 _BENT_COVARIATES = 20
 _WIDEST_RANGE = 15
 """Columns are scaled to span at most this, so that a rare value cannot escape the penalty."""
+_MOST_SHARED = 160
+"""Neighbours pass on at most this many columns, since the ridges cost the cube of their width."""
 _CHUNK = 1 << 14
 
 
@@ -71,8 +74,11 @@ def assemble(seen: Observations, folds: int, seed: int) -> Study:
     node_features = of_nodes.values
     if seen.graph is not None:
         log_degree = np.log1p(seen.graph.degrees(), dtype=np.float32)
+        origins = of_nodes.origins
+        if len(origins) > _MOST_SHARED:
+            node_features, origins = _principal_components(node_features), ("",) * _MOST_SHARED
         node_features = np.column_stack([node_features, log_degree - log_degree.mean()])
-        parts += _network_parts(seen.graph, node_features, (*of_nodes.origins, ""), seen.node, seed)
+        parts += _network_parts(seen.graph, node_features, (*origins, ""), seen.node, seed)
         known = seen.exposure[~np.isnan(seen.exposure)]
         centred = np.nan_to_num(seen.exposure - (known.mean() if len(known) else 0))
         parts.append(_Part(Block.EXPOSURE, centred[:, None], everyone))
@@ -97,6 +103,14 @@ def degree_cap(degrees: np.ndarray) -> float:
     """The most neighbours that a sum counts, lest a lone hub be an outlier that sets the scale."""
     connected = degrees[degrees > 0]
     return 2.0 * np.quantile(connected, 0.995, method="lower") if len(connected) else 1.0
+
+
+def _principal_components(table: np.ndarray) -> np.ndarray:
+    """The leading components of standardised columns, with a mean variance of one."""
+    width = table.shape[1]
+    kept = width - _MOST_SHARED, width - 1
+    variances, axes = linalg.eigh(table.T @ table / len(table), subset_by_index=kept)
+    return table @ (axes / np.sqrt(variances.mean()))
 
 
 def _bends(own: list[_Part]) -> Iterator[_Part]:

@@ -24,6 +24,9 @@ from spillover_training.worker import Worker
 
 _MOST_VALIDATION_ROWS = 8192
 _CHUNK = 1 << 15
+_EFFECT_PACE = 0.3
+"""How fast the heads move apart, relative to how fast they move together. An effect is noisier
+than an outcome, so it should be learned more slowly."""
 
 
 class UnitNetwork(Task):
@@ -111,10 +114,14 @@ class OutcomeNetwork(UnitNetwork):
         self.topic_columns = np.flatnonzero(is_topic)
         topic_width = min(len(self.topic_columns), settings.width)
         self.topics = nn.Linear(len(self.topic_columns), topic_width) if topic_width else None
-        self.heads = nn.Linear(settings.width + topic_width, 2)
+        # The heads are held as their mean and their difference, which starts at zero.
+        self.heads = nn.Linear(settings.width + topic_width, 2, bias=False)
+        nn.init.zeros_(self.heads.weight[1])
+        to_arms = torch.tensor([[1, 1], [-_EFFECT_PACE / 2, _EFFECT_PACE / 2]])
+        self.to_arms = nn.Buffer(to_arms, persistent=False)
         self.slopes = nn.Parameter(torch.zeros(2))
         arms = rows[~study.treated[rows]], rows[study.treated[rows]]
-        self.heads.bias.data = self._tensor(np.array([outcome[arm].mean() for arm in arms]))
+        self.levels = nn.Parameter(self._tensor(np.array([outcome[arm].mean() for arm in arms])))
 
     def forward(self, rows: np.ndarray, messages: Tensor | float) -> tuple[Tensor, list[Tensor]]:
         """Both arms' outcomes [B, 2], and the representations of the unit and of its topics."""
@@ -127,7 +134,7 @@ class OutcomeNetwork(UnitNetwork):
         if self.training and self.settings.balancing == "propensity_dropout":
             kept = self._tensor(keep_probability(expit(self.logits[rows])))[:, None]
             joined = joined * (torch.rand_like(joined) < kept) / kept
-        return self.heads(joined) + exposure * self.slopes, parts
+        return self.heads(joined) @ self.to_arms + self.levels + exposure * self.slopes, parts
 
     def _error(self, rows: np.ndarray, seed: int) -> Tensor:
         both, parts = self(rows, self._sampled_messages(rows, seed))

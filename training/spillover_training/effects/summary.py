@@ -30,7 +30,9 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
     )
     trust = " ".join([*_evidence(facts), _sensitivity(facts), *_placebo(pooled, facts)])
     notes = [
+        f"Among the treated: {_figure(pooled.find(HEADLINE, 'att'))}.",
         *_untrimmed(pooled),
+        *_balance(facts),
         *_network(pooled, facts),
         *_hashtags(studies, facts),
         *_scope(facts),
@@ -78,9 +80,22 @@ def _placebo(pooled: Findings, facts: Row) -> Iterator[str]:
     if row := pooled.find("placebo"):
         passes = row["ci_low"] <= 0 <= row["ci_high"]
         verdict = "finds no effect" if passes else "fails, which points to confounding that remains"
-        yield f"The placebo test on the earlier {facts['placebo']} {verdict}: {_figure(row)}."
+        yield f"The placebo test on {_earlier(facts)} {verdict}: {_figure(row)}."
     elif "declined_placebo" in facts:
         yield "The data allow no placebo test."
+
+
+def _earlier(facts: Row) -> str:
+    return f"the pre-cutoff {facts['placebo']}" if facts["source"] == "tweets" else facts["placebo"]
+
+
+def _balance(facts: Row) -> Iterator[str]:
+    if facts["imbalance_before"]:
+        yield (
+            "The largest standardised difference between the arms' covariates is "
+            f"{facts['imbalance_before']:.2f} before weighting and "
+            f"{facts['imbalance_after']:.2f} after."
+        )
 
 
 def _untrimmed(pooled: Findings) -> Iterator[str]:
@@ -100,7 +115,8 @@ def _network(pooled: Findings, facts: Row) -> Iterator[str]:
     if parts := [f"{meaning} {_figure(row)}" for meaning, row in rows.items() if row]:
         yield f"Among units with neighbours: {'; '.join(parts)}."
     if not pooled.find(HEADLINE, "spillover"):
-        yield "Too few units differ in their neighbours' exposure to estimate spillover."
+        lack = "differ in their neighbours' exposure" if parts else "in one arm have neighbours"
+        yield f"Spillover cannot be estimated: too few units {lack}."
 
 
 def _hashtags(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:

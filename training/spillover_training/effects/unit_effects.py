@@ -20,8 +20,10 @@ from spillover_training.effects.study import LEAST_AUTHORS, Study
 
 _CANDIDATES = tuple(product((0.75, 0.0, 1.5), (0.7, 0.35, 1.5)))
 """The weight of a node's own trait, and the ridge's damping, both relative to a typical row."""
-_LEAST_EVIDENCE = 12.0
+_LEAST_GAIN = 12.0
 """The fall in held-out deviance below which traits are taken to be noise."""
+_LEAST_EVIDENCE = 9.2
+"""The 99% point of Wald's statistic for a difference between the arms in two slopes."""
 
 
 def unit_effects(study: Study, outcome: Prediction) -> np.ndarray:
@@ -29,11 +31,12 @@ def unit_effects(study: Study, outcome: Prediction) -> np.ndarray:
     folds = len(np.unique(study.fold))
     both = (outcome.held_out[:, :2] + (folds - 1) * outcome.in_sample[:, :2]) / folds
     both += _recalibration(study, outcome.held_out[:, :2], both)
+    effects = both[:, 1] - both[:, 0]
     if study.graph is not None:
         rows = np.flatnonzero(study.graph.degrees(study.node))
         errors = (study.outcome - factual(both, study.treated))[rows]
-        both[rows] += _trait_predictions(study, rows, errors)
-    return both[:, 1] - both[:, 0]
+        effects[rows] += _trait_effects(study, rows, errors)
+    return effects
 
 
 def _recalibration(study: Study, held_out: np.ndarray, both: np.ndarray) -> np.ndarray:
@@ -57,8 +60,8 @@ def _recalibration(study: Study, held_out: np.ndarray, both: np.ndarray) -> np.n
     return scale * basis(both) @ arms
 
 
-def _trait_predictions(study: Study, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """[rows, 2] what to add to each arm's prediction."""
+def _trait_effects(study: Study, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """[rows] what the traits add to the effect."""
     assert study.graph is not None
     authors, first, author = np.unique(study.node[rows], return_index=True, return_inverse=True)
     cells = 2 * author + study.treated[rows]
@@ -67,7 +70,7 @@ def _trait_predictions(study: Study, rows: np.ndarray, errors: np.ndarray) -> np
     held_out = (study.fold[rows][first] == study.fold.min())[:, None]
     seen = counts > 0
     if (seen & held_out).sum(axis=0).min() < LEAST_AUTHORS:
-        return np.zeros((len(rows), 2))
+        return np.zeros(len(rows))
 
     degrees = study.graph.degrees(authors)
     cap = degree_cap(degrees)
@@ -81,25 +84,29 @@ def _trait_predictions(study: Study, rows: np.ndarray, errors: np.ndarray) -> np
         arms = [(reach[known[:, arm]], means[known[:, arm], arm]) for arm in (0, 1)]
         return np.column_stack([reach @ lsqr(*arm, damping, iter_lim=25)[0] for arm in arms])
 
-    best = (_LEAST_EVIDENCE, _CANDIDATES[0], np.zeros((2, 2)))
+    best = (0.0, _CANDIDATES[0], np.zeros(2))
     for candidate in _CANDIDATES:
-        gain, mixing = _validate(fitted(*candidate, seen & ~held_out), means, seen & held_out)
+        gain, slopes = _validate(fitted(*candidate, seen & ~held_out), means, seen & held_out)
         if gain > best[0]:
-            best = (gain, candidate, mixing)
-        if not best[2].any():
-            return np.zeros((len(rows), 2))
+            best = (gain, candidate, slopes)
+        if best[0] < _LEAST_GAIN:
+            return np.zeros(len(rows))
     return (fitted(*best[1], seen) @ best[2])[author]
 
 
 def _validate(traits: np.ndarray, means: np.ndarray, known: np.ndarray) -> tuple[float, np.ndarray]:
-    """The fall in deviance, and how much of each arm's traits to use for each arm: [2, 2].
+    """The fall in held-out deviance, and the effect's slope in each arm's traits: [2].
 
-    Traits that both arms share then cancel out of the effect.
+    Noise that neighbours share predicts both arms alike and is no effect. So the slopes, which are
+    the difference between the arms' regressions, shrink to zero unless that difference is clear.
     """
-    gain, mixing = 0.0, np.zeros((2, 2))
-    for arm in (0, 1):
+    gain, slopes, covariance = 0.0, np.zeros(2), np.zeros((2, 2))
+    for arm, sign in enumerate((-1, 1)):
         x, y = traits[known[:, arm]], means[known[:, arm], arm]
-        mixing[:, arm] = np.linalg.lstsq(x, y)[0].clip(0, 1.5)
-        left = np.square(y - x @ mixing[:, arm]).sum()
-        gain += len(y) * np.log(np.square(y).sum() / left) if left else 0
-    return gain, mixing
+        solver = np.linalg.pinv(x)
+        left = y - x @ (solver @ y)
+        slopes += sign * solver @ y
+        covariance += (solver * left**2) @ solver.T
+        gain += len(y) * np.log((y @ y) / (left @ left)) if left.any() else 0
+    evidence = slopes @ np.linalg.pinv(covariance) @ slopes
+    return gain, slopes * (1 - _LEAST_EVIDENCE / max(evidence, _LEAST_EVIDENCE))
