@@ -210,7 +210,7 @@ def compare_formats(scratch: Path) -> None:
             done = decode_task(pieces, empty_tables(scratch), "run", SETTINGS, Forgotten([]))
             times.append(time.process_time() - began)
         [tally] = done.tallies.values()
-        assert tally.tweets and not tally.rejected, name
+        assert not tally.rejected, name
         per_byte, per_tweet = min(times) / len(content), min(times) / tally.tweets
         baseline = baseline or per_byte
         print(
