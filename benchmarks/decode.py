@@ -3,7 +3,6 @@
 decode   gzip v1.1 to Parquet, against `spark.read.json` with a schema and with inference
 formats  each format's time for a byte, against that of v1.1
 tiny     30,000 files of one tweet, against the same records in four files
-ingest   the whole job, against `spark.read.json`, VADER in a pandas UDF and Delta; then a day more
 """
 
 import argparse
@@ -14,15 +13,13 @@ import re
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
 from isal import igzip
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from benchmarks.harness import DATA, race
+from benchmarks.stock.ingest import SCHEMA, sightings_of
 from spillover_graphlib.lake import Lake
 from spillover_graphlib.settings import Settings
 from spillover_jobs.ingest import plan
@@ -35,19 +32,6 @@ from spillover_jobs.session import spark_session
 STOCKNET = sorted((DATA / "dumps" / "stocknet").glob("*.gz"))
 SETTINGS = Settings()
 
-_USER = (
-    "id_str string, screen_name string, location string, followers_count long, friends_count long, "
-    "listed_count long, statuses_count long, verified boolean, created_at string"
-)
-_ENTITIES = (
-    "struct<hashtags array<struct<text string>>, user_mentions array<struct<screen_name string>>>"
-)
-_STATUS = (
-    "id_str string, created_at string, text string, lang string, source string, "
-    f"in_reply_to_status_id_str string, entities {_ENTITIES}, user struct<{_USER}>"
-)
-SCHEMA = f"{_STATUS}, retweeted_status struct<{_STATUS}>, quoted_status struct<{_STATUS}>"
-
 
 def copies_of_stocknet(folder: Path, copies: int, files: list[Path] = STOCKNET) -> str:
     """Each copy has tweet ids, account ids and texts of its own."""
@@ -59,55 +43,6 @@ def copies_of_stocknet(folder: Path, copies: int, files: list[Path] = STOCKNET) 
             renamed = re.sub(rb'("(?:id_str|text)": ?")', rb"\g<1>" + mark, content)
             (folder / f"{copy}-{path.name}").write_bytes(igzip.compress(renamed, 1))
     return str(folder)
-
-
-def stock_sightings(records: DataFrame) -> DataFrame:
-    """In one pass, each record's tweet and retweeted original, with their authors' profiles."""
-
-    def tweet(at: str) -> str:
-        time = f"to_timestamp(substring({at}created_at, 5, 26), 'MMM dd HH:mm:ss Z yyyy')"
-        profile = (f"{at}user.{field.split()[0]}" for field in _USER.split(", "))
-        columns = (
-            f"{at}id_str AS tweet_id",
-            f"{time} AS created_at",
-            f"coalesce(retweeted_status.text, {at}text) AS text",
-            f"{at}lang AS lang",
-            f"regexp_extract({at}source, '>(.*)<') AS source",
-            f"transform({at}entities.hashtags.text, tag -> lower(tag)) AS hashtags",
-            f"{at}entities.user_mentions.screen_name AS mentions",
-            f"{'string(NULL)' if at else 'retweeted_status.id_str'} AS retweeted_tweet_id",
-            f"{bool(at)} AS embedded",
-            f"struct({', '.join(profile)}) AS author",
-        )
-        return f"struct({', '.join(columns)})"
-
-    both = records.selectExpr(f"inline(array({tweet('')}, {tweet('retweeted_status.')}))")
-    return both.where("tweet_id IS NOT NULL")
-
-
-def stock_ingest(spark: SparkSession, dumps: str, out: Path) -> None:
-    @F.pandas_udf("double")
-    def vader(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
-        from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
-
-        analyzer = SentimentIntensityAnalyzer()
-        for texts in batches:
-            yield texts.map(lambda text: analyzer.polarity_scores(text)["compound"])
-
-    def save(frame: DataFrame, table: str) -> None:
-        frame.write.format("delta").save(str(out / table))
-
-    def first(frame: DataFrame, key: str, order: str) -> DataFrame:
-        place = f"row_number() OVER (PARTITION BY {key} ORDER BY {order}) AS place"
-        return frame.selectExpr("*", place).where("place = 1").drop("place")
-
-    save(stock_sightings(spark.read.json(dumps, SCHEMA)), "sightings")
-    sightings = spark.read.format("delta").load(str(out / "sightings"))
-    profiles = sightings.selectExpr("author.*", "created_at AS profile_at")
-    save(profiles, "profiles")
-    save(first(profiles, "id_str", "profile_at DESC"), "users")
-    tweets = first(sightings.withColumn("author", F.col("author.id_str")), "tweet_id", "embedded")
-    save(tweets.withColumn("sentiment", vader("text")), "tweets")
 
 
 def empty_tables(scratch: Path) -> str:
@@ -129,7 +64,7 @@ def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
     dumps = copies_of_stocknet(scratch / "1", copies)
 
     def stock(schema: str | None) -> None:
-        stock_sightings(spark.read.json(dumps, schema)).write.parquet(empty_tables(scratch) + "/x")
+        sightings_of(spark.read.json(dumps, schema)).write.parquet(empty_tables(scratch) + "/x")
 
     seconds = race(
         {
@@ -158,28 +93,6 @@ def compare_tiny_files(spark: SparkSession, scratch: Path, _: int) -> None:
     seconds = race({"tiny": lambda: whole_job("tiny"), "few": lambda: whole_job("few")}, rounds=1)
     tiny, few = seconds.values()
     print(f"tiny files: {tiny / few:.1f}x the time of four files ({tiny:.1f} s, {few:.1f} s)")
-
-
-def compare_ingest(spark: SparkSession, scratch: Path, copies: int) -> None:
-    dumps = copies_of_stocknet(scratch / "2", copies)
-    lakes = []
-
-    def ours() -> None:
-        lakes.append(Lake(scratch / uuid.uuid4().hex))
-        ingest(lakes[-1], SETTINGS, dumps=dumps)
-
-    def stock() -> None:
-        stock_ingest(spark, dumps, scratch / uuid.uuid4().hex)
-
-    full, theirs = race({"ours": ours, "stock": stock}, rounds=1).values()
-    print(f"ingest: {theirs / full:.1f}x the stock pipeline ({full:.1f} s against {theirs:.1f} s)")
-    day = copies_of_stocknet(scratch / "3", 1, STOCKNET[4:5])
-    for lake in lakes:
-        began = time.perf_counter()
-        facts = ingest(lake, SETTINGS, dumps=day).facts
-        more = time.perf_counter() - began
-    share = facts["new"]["records"] / facts["records"]
-    print(f"adding {share:.1%} more records: {more / full:.0%} of a full ingest ({more:.1f} s)")
 
 
 def repeated(sample: Path, size: int = 8 << 20) -> bytes:
@@ -219,7 +132,7 @@ def compare_formats(scratch: Path) -> None:
         )
 
 
-IN_SPARK = {"decode": compare_decoding, "tiny": compare_tiny_files, "ingest": compare_ingest}
+IN_SPARK = {"decode": compare_decoding, "tiny": compare_tiny_files}
 
 
 def main() -> None:

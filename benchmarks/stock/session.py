@@ -1,4 +1,4 @@
-"""Spark with Delta and GraphFrames, and otherwise Spark's own defaults."""
+"""Spark with Delta and GraphFrames, sized for the machine and otherwise at its defaults."""
 
 import os
 import sys
@@ -24,6 +24,7 @@ def stock_session(scratch: str) -> SparkSession:
         "spark.local.dir": scratch,
         "spark.log.level": "OFF",
         "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": 2 * len(os.sched_getaffinity(0)),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
