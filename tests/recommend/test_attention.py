@@ -9,6 +9,7 @@ from spillover_training.recommend.models.attention import _Fused, attend_in_torc
 from spillover_training.recommend.models.attention_fair import AttentionRanker, fairest
 from spillover_training.recommend.models.examples import Examples
 from spillover_training.recommend.models.links import edges_of, visible
+from spillover_training.recommend.models.neural import SoftmaxLoss
 from spillover_training.recommend.models.views import Instances, draw_instances
 
 
@@ -29,6 +30,20 @@ def test_the_fused_kernel_and_its_gradients_equal_torch(seed, paths, users):
     for attend in (_Fused.apply, attend_in_torch):
         pooled, weights = attend(*inputs, instances)
         results.append([pooled, weights, *torch.autograd.grad((pooled * pull).sum(), inputs)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 6), st.integers(1, 9))
+def test_the_ranking_loss_and_its_gradients_equal_torch(seed, rows, columns):
+    torch.manual_seed(seed)
+    sides = [torch.randn(size, 3, requires_grad=True) for size in (rows, columns)]
+    role, pull = torch.randint(3, (rows, columns)), torch.randn(rows)
+    role[:, 0] = 1
+    is_seen, is_target = role == 0, role == 1
+    chances = (sides[0] @ sides[1].T).masked_fill(is_seen, -1e9).log_softmax(1)
+    plain = -(chances * is_target).sum(1) / is_target.sum(1)
+    fused = SoftmaxLoss.apply(*sides, torch.where(is_seen), torch.where(is_target))
+    results = [[losses, *torch.autograd.grad(losses @ pull, sides)] for losses in (fused, plain)]
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
@@ -91,3 +106,5 @@ def test_fairness_is_never_bought_by_serving_others_worse_or_with_much_accuracy(
     assert (
         fairest(frontier(plain, levelled_down, (0.495, 0.3, 0.1), costly), "opportunity", 0.98) == 2
     )
+    blind, sighted, fairer = (0.15, 0.24, 0.15), (0.2, 0.17, 0.28), (0.199, 0.22, 0.25)
+    assert fairest(frontier(blind, sighted, fairer), "opportunity", 0.98) == 2

@@ -12,13 +12,20 @@ from spillover_graphlib.schemas import build, ingest
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import begin
 from spillover_training.recommend.from_build import read_build
+from spillover_training.recommend.history import History
 from spillover_training.recommend.job import recommend
+from spillover_training.recommend.models.attention_fair import AttentionFair
+from spillover_training.recommend.models.base import Trial
+from spillover_training.worker import Worker
 
 USERS, TWEETS, TAGS = 90, 240, 18
 
 
-def write_build(lake, cutoff=datetime(1970, 1, 2, tzinfo=UTC)):
-    """Three camps that tag and retweet among themselves. Even hashtags are used kindly."""
+def write_build(lake, cutoff=datetime(1970, 1, 2, tzinfo=UTC), scrambled_from=np.inf):
+    """Three camps that tag and retweet among themselves. Even hashtags are used kindly.
+
+    From the day `scrambled_from` on, other users tweet and retweet, with other hashtags.
+    """
     rng = np.random.default_rng(0)
     tweet = np.arange(TWEETS)
     author = tweet % USERS
@@ -28,11 +35,14 @@ def write_build(lake, cutoff=datetime(1970, 1, 2, tzinfo=UTC)):
         (author[shared] + 3 * rng.integers(1, 30, 300)) % USERS,
         day[shared] + rng.random(300),
     )
+    for values, times, size in ((author, day, USERS), (tag, day, TAGS), (sharer, later, USERS)):
+        values[times >= scrambled_from] = rng.integers(size, size=sum(times >= scrambled_from))
     user, touched, at = np.r_[author, sharer], np.r_[tweet, shared], np.r_[day, later]
     relations = {
         "posted": (author, tweet, day),
         "retweeted": (sharer, shared, later),
         "retweeted_account": (sharer, author[shared], later),
+        "tagged": (tweet, tag, day),
         "used": (user, tag[touched], at),
     }
     events = pd.concat(
@@ -113,6 +123,22 @@ def test_everyone_gets_new_items_of_their_camp(items, kind, barred, built, quick
     assert "word1" in set(result["recommendation_explanations"]["node_id"])
     again = recommend(lake, quick(saved="tweets"), name="again")["recommendations"]
     assert len(again.merge(lists, on=["user_id", "rank", "item_id"])) == len(lists)
+
+
+@pytest.mark.parametrize("items", ["hashtags", "accounts", "tweets"])
+def test_nothing_after_the_horizon_reaches_training(items, built, lake, quick):
+    write_build(lake, scrambled_from=20)
+    model, settings, found = AttentionFair(), quick(items=items, steps=6).recommend, []
+    for source in (built[0], lake):
+        commit = source.last("build")
+        corpus = read_build(source.at(commit), commit, settings, None).corpus
+        history = History(corpus, 20 * 86_400, settings)
+        options = {"fairness": 0.5, "reads_group": True, "debias": "pda"}
+        scorer = model.scorer(history, model.train(Trial(Worker(), items, history, 0), options))
+        found.append((corpus.log.end, scorer.users(np.arange(USERS)) @ scorer.items.T))
+    (log, scores), (other_log, other_scores) = found
+    assert not np.array_equal(log, other_log)
+    np.testing.assert_array_equal(scores, other_scores)
 
 
 def test_the_sentiment_head_learns_which_hashtags_are_used_kindly(built, quick):

@@ -25,7 +25,7 @@ def tuned(name, corpus, settings):
 @pytest.fixture(scope="module", params=MODELS)
 def fitted(request, clubs, quick, read):
     corpus, _ = read(clubs[0])
-    history, valid, trained = tuned(request.param, corpus, quick(fairness_weights=[0.5]))
+    history, valid, trained = tuned(request.param, corpus, quick(fairness_weights=[0.5], steps=50))
     return request.param, history, valid, trained, MODELS[request.param].scorer(history, trained)
 
 
@@ -42,7 +42,9 @@ def test_everyone_gets_a_full_list_of_unused_items(fitted):
 def test_finds_the_clubs(fitted):
     name, _, valid, _, scorer = fitted
     auc = np.nanmean(valid.mark(scorer, auc=True).auc)
-    assert auc < 0.6 if name == "popularity" else auc > 0.75
+    # One club is a group, which these two are meant to hide.
+    least = 0.6 if name in ("fairgnn", "fairhin") else 0.75
+    assert auc < 0.6 if name == "popularity" else auc > least
 
 
 def test_scores_do_not_depend_on_who_shares_the_batch(fitted):
@@ -85,6 +87,17 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(clubs, quick, rea
         expected.append(others @ np.linalg.solve(gram, others.T @ uses[:, item]))
     found = scores(MODELS["ease"].scorer(history, trained), range(153))
     np.testing.assert_allclose(found, np.transpose(expected), atol=1e-4)
+
+
+def test_balanced_ease_is_a_weighted_ridge_regression(clubs, quick, read):
+    history, _, trained = tuned("balanced_ease", read(clubs[0])[0], quick())
+    uses = history.matrix().toarray().astype(float)
+    uses = uses[uses.any(axis=1)]
+    weighted = uses / np.sqrt(uses.sum(axis=1, keepdims=True))
+    gram = uses.T @ weighted * uses.sum() / weighted.sum()
+    ridges = trained.options["ridge"] * np.sqrt(gram.diagonal() + 0.1)
+    expected = np.linalg.solve(gram + np.diag(ridges), gram) * (1 - np.eye(30))
+    np.testing.assert_allclose(trained.weights["links"], expected, atol=1e-5)
 
 
 def test_ials_solves_the_weighted_least_squares_of_each_user(clubs, quick, read):

@@ -8,6 +8,7 @@ from spillover.reporting.sections.recommend import part
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake
 from spillover_training.recommend.job import recommend
+from spillover_training.recommend.models.registry import SCALABLE
 
 
 def lists_of(result):
@@ -37,7 +38,7 @@ def test_lists_cover_every_user_and_hold_nothing_used(run, clubs):
 
 def test_metrics_have_intervals_slices_and_one_served_model(run):
     metrics = run[1]["recommendation_metrics"]
-    assert set(metrics["model"]) == {"popularity", "ease", "ials", "attention_fair", "blend"}
+    assert set(metrics["model"]) == {*SCALABLE, "blend"}
     assert set(metrics[metrics["served"]]["model"]) == {"blend"}
     assert {"all", "few", "many", "activity 2-4"} <= set(metrics["slice"])
     assert metrics["value"].between(metrics["ci_low"], metrics["ci_high"]).all()
@@ -118,6 +119,14 @@ def test_a_split_column_keeps_times_only_if_it_follows_them(clubs, read):
     mixed, _ = read(rows.assign(split=np.random.default_rng(0).permutation(eras)))
     assert not mixed.timed
     assert np.bincount(mixed.log.at.astype(int)).tolist() == [len(rows) - 200, 100, 100]
+
+
+@pytest.mark.parametrize(("prefix", "is_offered_self"), [("account", False), ("", True)])
+def test_an_account_is_not_offered_itself(prefix, is_offered_self, lake, quick):
+    pairs = [(f"{prefix}{n}", f"{prefix}{(n + step) % 8}") for n in range(8) for step in (1, 2)]
+    rows = pd.DataFrame(pairs, columns=["user_id", "item_id"])
+    lists = lists_of(recommend(lake, quick(models="popularity", k=8), interactions=rows))
+    assert (lists["user_id"] == lists["item_id"]).any() == is_offered_self
 
 
 def test_an_unused_item_is_placed_by_its_attributes(lake, clubs, quick):

@@ -17,6 +17,7 @@ from spillover_graphlib.settings.section import Section
 ModelName = Literal[
     "popularity",
     "ease",
+    "balanced_ease",
     "ials",
     "attention_fair",
     "lightgcn",
@@ -44,6 +45,7 @@ class RecommendSettings(Section):
     models: Annotated[tuple[ModelName, ...], Field(min_length=1)] = (
         "popularity",
         "ease",
+        "balanced_ease",
         "ials",
         "attention_fair",
     )
@@ -75,7 +77,8 @@ class RecommendSettings(Section):
     If not, the group enters the loss alone."""
     debias: Literal["auto", "none", "pd", "pda"] = "auto"
     """Popularity deconfounding of every learned model: `pd` ranks by taste alone, and `pda` by
-    taste and forecast popularity. `auto` is `pda` for Attention Fair if there are times."""
+    taste and forecast popularity. If there are times, `auto` is `pda` for the neural and
+    random-walk models."""
     debias_strength: float = Field(default=0.8, gt=0, le=2)
     """The exponent γ of popularity in PD and PDA."""
     periods: int = Field(default=10, ge=1, le=100)
@@ -90,7 +93,7 @@ class RecommendSettings(Section):
     heads: PositiveInt = 4
     """Attention heads; they must divide `recommend.dimensions`."""
     steps: PositiveInt = 600
-    """About the most gradient steps of a neural model; validation may stop it sooner."""
+    """About the most gradient steps of a neural model; validation may keep an earlier state."""
 
     @field_validator("models", mode="before")
     @classmethod

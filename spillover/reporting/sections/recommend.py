@@ -28,6 +28,7 @@ _LEADERBOARD = {
 }
 _CITED = {
     "ease": 'EASE (Steck, "Embarrassingly Shallow Autoencoders for Sparse Data")',
+    "balanced_ease": "EASE with less weight on the busiest users and items",
     "ials": 'iALS (Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets")',
     "attention_fair": 'meta-path attention (after Wang et al., "Heterogeneous Graph Attention '
     'Network") with a fairness term',
@@ -102,7 +103,7 @@ def _table(rows: pd.DataFrame, index: str, headings: dict[str, str]) -> pd.DataF
 def _leader_chart(ndcg: pd.DataFrame) -> Figure:
     figure = new_figure(0.9 + 0.3 * len(ndcg))
     axes = figure.subplots()
-    errors = [ndcg["value"] - ndcg["ci_low"], ndcg["ci_high"] - ndcg["value"]]
+    errors = np.array([ndcg["value"] - ndcg["ci_low"], ndcg["ci_high"] - ndcg["value"]])
     colours = np.where(ndcg["served"], PALETTE[0], PALE).tolist()
     axes.barh(ndcg["model"], ndcg["value"], 0.6, xerr=errors, color=colours)
     axes.set_xlabel("NDCG")

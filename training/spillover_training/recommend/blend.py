@@ -21,25 +21,34 @@ from spillover_training.recommend.models.registry import MODELS
 from spillover_training.recommend.scoring import Links, Scorer, top_k
 
 _KNOTS = np.log1p([0, 1, 4, 16, 64, 256])
-_CANDIDATES = 60
-_SMOOTHING = 30.0
+_CANDIDATES = 30
+_RIDGE = 20.0
+"""Evens out the weights of members that agree, unless there is much validation data."""
+_SMOOTHING = 100.0
+
+
+def members(fits: Mapping[str, Trained]) -> dict[str, Trained]:
+    """The models that a blend needs: EASE adds nothing to its balanced form but time."""
+    spared = "ease" if "balanced_ease" in fits else None
+    return {name: trained for name, trained in fits.items() if name != spared}
 
 
 def signals(history: History, fits: Mapping[str, Trained]) -> dict[str, Scorer]:
     """The scorers that a blend of these models draws on. Under PD, popularity is not one."""
-    scorers = {name: MODELS[name].scorer(history, trained) for name, trained in fits.items()}
+    scorers = {name: MODELS[name].scorer(history, fit) for name, fit in members(fits).items()}
+    ease = fits.get("balanced_ease") or fits.get("ease")
     if history.settings.debias == "pd":
         return {name: scorer for name, scorer in scorers.items() if name != "popularity"}
     if history.corpus.timed:
         scorers.pop("popularity", None)
         for half_life in HALF_LIVES:
             scorers[f"popularity {half_life}"] = popularity_scorer(history, half_life)
-        if "ease" in fits:
-            scorers["recent ease"] = linked(history.matrix(1 / 32), fits["ease"])
-    return scorers | _mutual(history, fits)
+        if ease:
+            scorers["recent ease"] = linked(history.matrix(1 / 32), ease)
+    return scorers | _mutual(history, ease)
 
 
-def _mutual(history: History, fits: Mapping[str, Trained]) -> dict[str, Scorer]:
+def _mutual(history: History, ease: Trained | None) -> dict[str, Scorer]:
     """Where items are users too: who has used this user, and what goes with those."""
     twins, size = history.corpus.twins[history.catalogue], len(history.catalogue)
     paired = np.flatnonzero(twins != NONE)
@@ -49,15 +58,15 @@ def _mutual(history: History, fits: Mapping[str, Trained]) -> dict[str, Scorer]:
     admirers = (is_item @ (history.matrix().T @ is_item)).tocsr()
     same = eye_array(size, dtype=np.float32, format="csr")
     scorers = {"admirers": Scorer.empty(size, Links(admirers.__getitem__, same, np.arange(size)))}
-    if "ease" in fits:
-        scorers["ease of admirers"] = linked(admirers, fits["ease"])
-        scorers["ease of self"] = linked(is_item, fits["ease"])
+    if ease:
+        scorers["ease of admirers"] = linked(admirers, ease)
+        scorers["ease of self"] = linked(is_item, ease)
     return scorers
 
 
 def blended(history: History, scorers: Mapping[str, Scorer], blend: Trained) -> Scorer:
     """One scorer, with the members' factors side by side."""
-    members = [(scorers[name], blend.weights[name]) for name in scorers if name in blend.weights]
+    parts = [(scorers[name], blend.weights[name]) for name in scorers if name in blend.weights]
 
     def weight(knots: np.ndarray, users: np.ndarray) -> np.ndarray:
         return np.interp(np.log1p(history.activity[users]), _KNOTS, knots).astype(np.float32)[
@@ -65,17 +74,17 @@ def blended(history: History, scorers: Mapping[str, Scorer], blend: Trained) -> 
         ]
 
     def factors(users: np.ndarray) -> np.ndarray:
-        return np.hstack([member.users(users) * weight(knots, users) for member, knots in members])
+        return np.hstack([member.users(users) * weight(knots, users) for member, knots in parts])
 
     def inputs(link: Links, knots: np.ndarray, users: np.ndarray) -> csr_array:
         return link.inputs(users).multiply(weight(knots, users)).tocsr()
 
     links = tuple(
         link._replace(inputs=partial(inputs, link, knots))
-        for member, knots in members
+        for member, knots in parts
         for link in member.links
     )
-    return Scorer(factors, np.hstack([member.items for member, _ in members]), links)
+    return Scorer(factors, np.hstack([member.items for member, _ in parts]), links)
 
 
 def fit_blend(valid: HeldOut, scorers: Mapping[str, Scorer]) -> Trained:
@@ -136,5 +145,5 @@ def _loss(
     loss = (mass * np.log(totals)).sum(dtype=float) - (targets * logits).sum(dtype=float)
     gradient = basis.T @ (features @ (mass * chances / totals - targets)[..., None])[..., 0]
     bends = np.diff(weights, axis=0)
-    pull = weights - _SMOOTHING * np.diff(bends, axis=0, prepend=0, append=0)
+    pull = _RIDGE * weights - _SMOOTHING * np.diff(bends, axis=0, prepend=0, append=0)
     return loss + (weights * pull).sum() / 2, (gradient + pull).ravel()

@@ -75,12 +75,16 @@ def read_build(
             "Add it as a column of `spillover ingest --accounts`."
         )
     profiles = vocabulary.add_users(people, group)
-    keys = vocabulary.keys(names["user"])
     owners = np.arange(items, dtype=np.int32) if kind == "user" else np.full(items, NONE, np.int32)
-    twins = owners.copy()
+    twins, item_traits = owners.copy(), np.empty((items, 0), np.int32)
     if kind == "tweet":
         author, tweet, _ = _events(build, "posted")
         owners[tweet] = author
+        if "hashtag" not in tokens:
+            tokens["hashtag"] = vocabulary.add("hashtag", names["hashtag"])
+        authors = vocabulary.add("author", names["user"])
+        item_traits = _tweet_traits(build, owners, authors, tokens["hashtag"])
+    keys = vocabulary.keys(names["user"])
     spoken = _own_words(build, names["user"], names["hashtag"])
     corpus = Corpus(
         items=items,
@@ -89,7 +93,7 @@ def read_build(
         timed=True,
         valid_from=horizons[0],
         test_from=horizons[1],
-        item_traits=np.empty((items, 0), np.int32),
+        item_traits=item_traits,
         listed=np.zeros(items, bool),
         owners=owners,
         twins=twins,
@@ -135,6 +139,16 @@ def _trails(build: Snapshot, name: str, users: int, tokens: dict[str, np.ndarray
     via = tokens[middle][via] if middle in tokens else np.full(len(via), NONE)
     end = end if last == "user" else tokens[last][end]
     return make_trails(users, src, via, end, _seconds(paths["at"]), ends_at_user=last == "user")
+
+
+def _tweet_traits(
+    build: Snapshot, owners: np.ndarray, authors: np.ndarray, hashtags: np.ndarray
+) -> np.ndarray:
+    """The tokens of each tweet's author and of one hashtag: all there is to go by while it is new."""
+    tweet, hashtag, _ = _events(build, "tagged")
+    last = np.full(len(owners), NONE, np.int32)
+    np.maximum.at(last, tweet, hashtags[hashtag])
+    return np.column_stack([np.where(owners == NONE, NONE, authors[owners]), last])
 
 
 def _people(build: Snapshot, users: pa.Array, profile: list[str]) -> pd.DataFrame:

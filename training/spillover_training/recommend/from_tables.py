@@ -58,7 +58,9 @@ def read_tables(
     log = make_log(len(people), user, item, at)
     trails = {"user-item": log}
     for name in chosen_metapaths(["user-item-user"], settings.recommend):
-        leg = Leg(log.owners(), log.end, log.at)
+        # Draws are seeded by ids, whose numbers shift when later rows bring new ones.
+        who, what = (pd.util.hash_array(side.index.to_numpy(object)) for side in (people, things))
+        leg = Leg(log.owners(), log.end, log.at, 3 * who[log.owners()] + what[log.end])
         per_edge = settings.build.paths_per_edge
         paths = sample_paths(leg, leg, per_edge=per_edge, seed=settings.seed, same_ends=True)
         trails[name] = make_trails(len(people), *paths[:4], ends_at_user=True)
@@ -67,6 +69,9 @@ def read_tables(
     vocabulary.add("item", pa.array(things.index))
     profiles = vocabulary.add_users(people, group)
     item_traits = vocabulary.add_traits("item trait", things)
+    twins = people.index.get_indexer(things.index).astype(np.int32)
+    # Short numbers coincide by chance; other ids that are in both columns name one account.
+    is_self = ~things.index.str.fullmatch(r"\d{1,8}") & (twins[item] != user).all()
     corpus = Corpus(
         items=len(things),
         tokens=vocabulary.size,
@@ -76,8 +81,8 @@ def read_tables(
         test_from=horizons[1] if horizons else _TEST,
         item_traits=item_traits,
         listed=things.index.isin(listed.index),
-        owners=np.full(len(things), NONE, np.int32),
-        twins=people.index.get_indexer(things.index).astype(np.int32),
+        owners=np.where(is_self, twins, NONE),
+        twins=twins,
         groups=profiles["groups"],
         user_traits=profiles["user_traits"],
     )

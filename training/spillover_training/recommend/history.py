@@ -74,7 +74,7 @@ class History:
         common = np.argsort(-visits, kind="stable")[: np.count_nonzero(visits)]
         is_kept = np.zeros(corpus.tokens + 1, bool)
         is_kept[corpus.items + common[: self.settings.catalogue]] = True
-        is_kept[corpus.user_traits] = is_kept[corpus.item_traits] = True
+        is_kept[corpus.user_traits] = is_kept[corpus.item_traits[self.catalogue]] = True
         return np.r_[self.catalogue, np.flatnonzero(is_kept[:-1])]
 
     @cached_property

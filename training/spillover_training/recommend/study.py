@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from spillover_graphlib.settings.recommend import RecommendSettings
-from spillover_training.recommend.blend import blended, fit_blend, signals
+from spillover_training.recommend.blend import blended, fit_blend, members, signals
 from spillover_training.recommend.corpus import NONE, Corpus
 from spillover_training.recommend.heldout import HeldOut
 from spillover_training.recommend.history import History
@@ -44,12 +44,13 @@ class Findings:
 def study(worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int) -> Findings:
     history = History(corpus, corpus.valid_from, settings)
     tuning = HeldOut(history, corpus.test_from, min(_TUNING_USERS, settings.evaluation_users), seed)
-    chosen = _train(Trial(worker, "valid", history, seed, tuning), dict.fromkeys(settings.models))
+    valid = HeldOut(history, corpus.test_from, settings.evaluation_users, seed)
+    trial = Trial(worker, "valid", history, seed, tuning)
+    chosen = _train(trial, dict.fromkeys(settings.models), valid)
     scorers = signals(history, chosen)
     blend = None
     if settings.serve == "blend" or (len(chosen) > 1 and len(scorers) > 1):
         blend = worker.gather(fit_blend(tuning, scorers))[0]
-    valid = HeldOut(history, corpus.test_from, settings.evaluation_users, seed)
     measured = _measure(worker, "valid", valid, chosen, blend, seed)
     served = _winner(measured, settings)
 
@@ -59,7 +60,7 @@ def study(worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int
     measured += _measure(worker, "test", test, refitted, blend, seed)
 
     history = History(corpus, np.inf, settings)
-    needed = chosen if served == "blend" else {served: chosen[served]}
+    needed = members(chosen) if served == "blend" else {served: chosen[served]}
     final = _train(Trial(worker, "final", history, seed), needed)
     recommender = Recommender(served, final, blend if served == "blend" else None)
     return Findings(
@@ -71,16 +72,22 @@ def study(worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int
     )
 
 
-def _train(trial: Trial, earlier: Mapping[str, Trained | None]) -> dict[str, Trained]:
-    """Tune each model, or refit it with the options of an earlier fit."""
+def _train(
+    trial: Trial, earlier: Mapping[str, Trained | None], valid: HeldOut | None = None
+) -> dict[str, Trained]:
+    """Tune each model, or refit it with the options of an earlier fit.
+
+    The trial's few users are enough to compare means. Gaps between groups take all of `valid`.
+    """
 
     def train(worker: Worker, name: str) -> Trained:
         own = Trial(worker, f"{name} for {trial.name}", trial.history, trial.seed, trial.valid)
         worker.report(0, 1, own.name)
         if (before := earlier[name]) is not None:
             return MODELS[name].train(own, before.options)
-        assert trial.valid is not None
-        return MODELS[name].tune(own, trial.valid)
+        held = valid if name == "attention_fair" else trial.valid
+        assert held is not None
+        return MODELS[name].tune(own, held)
 
     apart = [name for name in earlier if not MODELS[name].cooperative]
     fits = dict(zip(apart, trial.worker.share(train, apart), strict=True))

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spillover_training.recommend.corpus import NONE
-from spillover_training.recommend.debias import Mode
 from spillover_training.recommend.heldout import HeldOut
 from spillover_training.recommend.history import History
 from spillover_training.recommend.metrics import exposure, group_gaps
@@ -38,6 +37,8 @@ class Reasons(NamedTuple):
 
 class AttentionRanker(Ranker):
     """Holds no vector for any user: one is embedded from traits and meta-path instances."""
+
+    dropout = 0.7
 
     def __init__(self, history: History, options: Options, valid: HeldOut | None = None) -> None:
         super().__init__(history, options, valid)
@@ -125,21 +126,11 @@ class AttentionFair(Neural):
     def __init__(self) -> None:
         super().__init__(AttentionRanker)
 
-    def debias(self, history: History) -> Mode:
-        is_automatic = history.settings.debias == "auto" and history.corpus.timed
-        return "pda" if is_automatic else super().debias(history)
-
     def tune(self, trial: Trial, valid: HeldOut) -> Trained:
         """Train with each λ, and keep the fairest that costs little accuracy."""
         history, settings = trial.history, trial.history.settings
         weights = sorted(set(settings.fairness_weights))
-        if (
-            min(
-                len(set(groups.tolist()) - {NONE})
-                for groups in (valid.groups, np.unique(history.groups))
-            )
-            < 2
-        ):
+        if any(len(np.unique(g[g != NONE])) < 2 for g in (valid.groups, history.groups)):
             weights = weights[:1]
         reads_group = settings.group_as_input and settings.fairness == "opportunity"
         fits, frontier = [], []
@@ -155,21 +146,21 @@ class AttentionFair(Neural):
 def fairest(frontier: list[dict[str, Any]], aim: str, floor: float) -> int:
     """The place of the least gap, among points that are accurate enough.
 
-    A narrower Recall gap counts only if the worst group gains over the first point, so that it is
-    never bought by serving the others worse.
+    A narrower Recall gap counts only if the worst group gains over the most accurate point, so that
+    it is never bought by serving the others worse.
     """
     gap = "demographic_parity" if aim == "parity" else "equal_opportunity"
     if gap not in frontier[0]:
         return 0
-    best = max(range(len(frontier)), key=lambda place: frontier[place]["ndcg"])
+    best = max(frontier, key=lambda point: point["ndcg"])
     eligible = [
         place
         for place, point in enumerate(frontier)
-        if point["ndcg"] >= floor * frontier[best]["ndcg"]
+        if point["ndcg"] >= floor * best["ndcg"]
         and (
             aim == "parity"
-            or place in (0, best)
-            or point["worst_group_recall"] > frontier[0]["worst_group_recall"]
+            or point is best
+            or point["worst_group_recall"] > best["worst_group_recall"]
         )
     ]
     return min(eligible, key=lambda place: frontier[place][gap])

@@ -42,6 +42,8 @@ class Trial:
 class Model:
     cooperative = False
     """Whether all workers train it together; otherwise they take a model each."""
+    scores_logits = False
+    """If so, forecast popularity is simply added, and `auto` does so wherever there are times."""
 
     def choices(self, history: History) -> dict[str, Sequence[Any]]:
         """The values that each option may take, in order."""
@@ -55,7 +57,9 @@ class Model:
 
     def debias(self, history: History) -> Mode:
         mode = history.settings.debias
-        return "none" if mode == "auto" else mode
+        if mode == "auto":
+            return "pda" if self.scores_logits and history.corpus.timed else "none"
+        return mode
 
     def tune(self, trial: Trial, valid: HeldOut) -> Trained:
         """Climb from the middle of `choices`, one step at a time, while validation NDCG rises."""

@@ -19,15 +19,48 @@ from spillover_training.recommend.scoring import Scorer
 from spillover_training.worker import Worker
 
 _SAMPLED_ITEMS = 1024
-_CHECKS = 12
+_LARGEST_BATCH = 512
+_EPOCHS = 12
+"""On large data, the steps are cut into this many epochs."""
+_CHECKS = 4
+_PRIOR_USES = 8000
+"""Weight decay is this over the number of uses, as a prior counts for less with more data."""
+
+
+class SoftmaxLoss(torch.autograd.Function):
+    """Each row's mean cross-entropy [B] under softmax(users @ items.T), without the seen items.
+
+    `seen` and `targets` are (rows, columns). One [B, items] array serves both passes.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        users, items, seen, (row, column) = inputs
+        logits = users @ items.T
+        logits[seen] = -torch.inf
+        shares = 1 / row.bincount()[row]
+        wanted = logits.new_zeros(len(users)).index_add_(0, row, shares * logits[row, column])
+        peaks = logits.amax(1, keepdim=True)
+        odds = logits.sub_(peaks).clamp_(min=-30).exp_()
+        totals = odds.sum(1)
+        odds[row, column] -= shares * totals[row]
+        ctx.save_for_backward(users, items, odds, totals)
+        return peaks[:, 0] + totals.log() - wanted
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        users, items, surplus, totals = ctx.saved_tensors
+        scale = (gradients[0] / totals)[:, None]
+        return scale * (surplus @ items), surplus.T @ (scale * users), None, None
 
 
 class Ranker(Task):
     """Embeds users and items; their product is a logit. Subclasses say how users are embedded."""
 
-    learning_rate = 0.01
-    weight_decay = 0.3
-    dropout = 0.5
+    learning_rate = 0.02
+    dropout = 0.2
+    power = 0.5
+    """An example with n targets weighs n to this power, so that heavy users do not drown others."""
 
     def __init__(self, history: History, options: Options, valid: HeldOut | None = None) -> None:
         super().__init__()
@@ -63,13 +96,11 @@ class Ranker(Task):
     def loss(self, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         batch = self.source.draw(rows, rng)
         users, items = self.embed(batch)
-        dropped = functional.dropout(users, self.dropout, self.training)
-        losses = self._ranking_losses(batch, dropped, items, rng)
+        kept = (rng.random(users.shape, np.float32) >= self.dropout) / np.float32(1 - self.dropout)
+        losses = self._ranking_losses(batch, users * self.tensor(kept), items, rng)
         sizes = np.bincount(batch.row[batch.is_target]) ** self.power
         mean = losses @ self.tensor((sizes / sizes.sum()).astype(np.float32))
         return mean + self.penalty(batch, users, items, losses)
-
-    power = 0.5
 
     def _ranking_losses(
         self, batch: Batch, users: Tensor, items: Tensor, rng: np.random.Generator
@@ -86,17 +117,16 @@ class Ranker(Task):
             sample = rng.permutation(rest)[:_SAMPLED_ITEMS]
             chosen, places = np.r_[targets, sample], np.full(size, NONE)
             places[chosen] = np.arange(len(chosen))
-            column, items = places[column], items[self.tensor(chosen)]
-            offsets = offsets[:, self.tensor(chosen)]
+            column, picked = places[column], self.tensor(chosen)
+            items, offsets = items.index_select(0, picked), offsets.index_select(1, picked)
             offsets[:, len(targets) :] += math.log(max(len(rest), 1) / max(len(sample), 1))
         period = functional.one_hot(self.tensor(batch.periods), len(offsets))
-        logits = torch.cat([users, period], 1) @ torch.cat([items.T, offsets])
-        seen = batch.is_seen & (column != NONE)
-        with torch.no_grad():
-            logits[self.tensor(batch.row[seen]), self.tensor(column[seen])] = -torch.inf
-        row, target = self.tensor(batch.row[batch.is_target]), self.tensor(column[batch.is_target])
-        surprise = -logits.log_softmax(1)[row, target]
-        return surprise.new_zeros(len(users)).index_add(0, row, surprise) / row.bincount()
+        seen, targets = (
+            (self.tensor(batch.row[uses]), self.tensor(column[uses]))
+            for uses in (batch.is_seen & (column != NONE), batch.is_target)
+        )
+        sides = torch.cat([users, period], 1), torch.cat([items, offsets.T], 1)
+        return SoftmaxLoss.apply(*sides, seen, targets)
 
     def scorer(self) -> Scorer:
         bias = array(self.item_bias)
@@ -131,28 +161,26 @@ class Ranker(Task):
 
 
 class Neural(Model):
-    """A `Ranker` as a model. A refit runs for as many epochs as validated best."""
+    """A `Ranker` as a model. A refit trains as far as validated best."""
 
-    cooperative = True
+    cooperative = scores_logits = True
 
     def __init__(self, ranker: type[Ranker]) -> None:
         self.ranker = ranker
 
     def train(self, trial: Trial, options: Options) -> Trained:
         history, examples = trial.history, len(Examples(trial.history))
-        batch_size = int(np.clip(examples // 128, 128, 1024))
+        batch_size = int(np.clip(examples // 128, 128, _LARGEST_BATCH))
         steps = history.settings.steps
-        epoch_examples = min(examples, math.ceil(steps / _CHECKS) * batch_size)
+        epoch_examples = min(examples, math.ceil(steps / _EPOCHS) * batch_size)
         epochs = min(math.ceil(steps / math.ceil(epoch_examples / batch_size)), 100)
-        every = math.ceil(epochs / _CHECKS)
         schedule = Schedule(
             epochs=options.get("epochs", epochs),
             batch_size=batch_size,
             learning_rate=self.ranker.learning_rate,
-            weight_decay=self.ranker.weight_decay,
+            weight_decay=float(np.clip(_PRIOR_USES / len(history.user), 0.02, 0.6)),
             anneal=True,
-            patience=4 * every if trial.valid else None,
-            validate_every=every,
+            validate_every=math.ceil(epochs / _CHECKS),
             epoch_examples=epoch_examples,
         )
         name = f"{trial.name} {options.get('fairness', '')}".strip()
@@ -164,7 +192,8 @@ class Neural(Model):
             trial.seed,
         )
         weights = {name: array(tensor) for name, tensor in fitted.task.state_dict().items()}
-        return Trained(options | {"epochs": fitted.epochs}, weights)
+        refit = _annealed_epochs(fitted.epochs, schedule.epochs)
+        return Trained(options | {"epochs": refit}, weights)
 
     def restore(self, history: History, trained: Trained) -> Any:
         ranker = self.ranker(history, trained.options)
@@ -173,6 +202,11 @@ class Neural(Model):
 
     def scorer(self, history: History, trained: Trained) -> Scorer:
         return self.restore(history, trained).scorer()
+
+
+def _annealed_epochs(done: int, planned: int) -> int:
+    """The length of a whole cosine whose learning rates sum to those of a longer one cut short."""
+    return round(done + planned / math.pi * math.sin(math.pi * done / planned))
 
 
 def array(tensor: Tensor) -> np.ndarray:

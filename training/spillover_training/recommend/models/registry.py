@@ -9,7 +9,7 @@ from spillover_training.recommend.models.convolutions import (
     Gcn,
     LightGcn,
 )
-from spillover_training.recommend.models.ease import Ease
+from spillover_training.recommend.models.ease import BalancedEase, Ease
 from spillover_training.recommend.models.ials import Ials
 from spillover_training.recommend.models.neural import Neural
 from spillover_training.recommend.models.popularity import Popularity
@@ -24,6 +24,7 @@ from spillover_training.recommend.models.walkers import (
 MODELS: dict[str, Model] = {
     "popularity": Popularity(),
     "ease": Ease(),
+    "balanced_ease": BalancedEase(),
     "ials": Ials(),
     "attention_fair": AttentionFair(),
     "lightgcn": Neural(LightGcn),
@@ -38,6 +39,6 @@ MODELS: dict[str, Model] = {
     "fairhin": FairHin(),
 }
 
-SCALABLE = ("popularity", "ease", "ials", "attention_fair")
+SCALABLE = ("popularity", "ease", "balanced_ease", "ials", "attention_fair")
 """These keep no table of users, and so train in a time that hardly grows with them."""
 MOST_USERS_OF_OTHERS = 200_000

@@ -9,7 +9,7 @@ from spillover_graphlib.kernels import below, frozen, keyed, uniform
 from spillover_training.recommend.corpus import NONE
 from spillover_training.recommend.history import History
 
-_OWN_ITEMS = 256
+_OWN_ITEMS = 1024
 _PARTNER_ITEMS = 6
 
 

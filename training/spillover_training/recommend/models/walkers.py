@@ -22,6 +22,8 @@ _STEPS = 1_000_000
 class DeepWalk(Model):
     """Perozzi, Al-Rfou and Skiena, "DeepWalk: Online Learning of Social Representations"."""
 
+    scores_logits = True
+
     def walks(self, history: History, edges: Edges, options: Options, seed: int) -> np.ndarray:
         graph = edges.graph()
         bias = {name: options[name] for name in ("p", "q") if name in options}
