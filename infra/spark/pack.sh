@@ -1,7 +1,7 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # Gathers all that a Spark cluster needs into one folder: pack.sh FOLDER
 # Run it in Spillover's environment, on the same kind of system as the cluster's machines.
-set -eu
+set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 root=$here/../..
 out=${1:?Name a folder, as in: pack.sh dist/spark}
@@ -23,7 +23,8 @@ export PYTHONPATH
 exec python$version -S "\$@"
 LAUNCHER
 chmod +x "$environment/python"
-tar -cf "$out/environment.tar" -C "$environment" .
+# Spark unpacks a plain .tar without its permissions.
+tar -cf - -C "$environment" python packages | python -m isal.igzip > "$out/environment.tgz"
 
 python -m spillover_jobs.jars "$out/jars" > /dev/null
 cp "$here/job.py" "$here/submit.sh" "$out"

@@ -9,7 +9,7 @@ while (($#)) && [[ $1 != -- ]]; do
     options+=("$1")
     shift
 done
-if (($# < 2)) || [[ ! -f $here/environment.tar ]]; then
+if (($# < 2)) || [[ ! -f $here/environment.tgz ]]; then
     echo "Usage: FOLDER/submit.sh [SPARK-SUBMIT OPTION...] -- COMMAND..." >&2
     echo "where FOLDER was made by infra/spark/pack.sh." >&2
     exit 2
@@ -21,5 +21,5 @@ export PYSPARK_DRIVER_PYTHON=${PYSPARK_DRIVER_PYTHON:-$here/environment/python}
 export PYSPARK_PYTHON=./spillover-environment/python
 exec spark-submit \
     --jars "$(IFS=,; echo "${jars[*]}")" \
-    --archives "$here/environment.tar#spillover-environment" \
+    --archives "$here/environment.tgz#spillover-environment" \
     ${options[@]+"${options[@]}"} "$here/job.py" "$@"

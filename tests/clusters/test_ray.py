@@ -53,7 +53,7 @@ def laptop_config(laptop):
     """cluster.yaml for one machine without a package index, where Ray is not yet running."""
     config = yaml.safe_load((ROOT / "infra/ray/cluster.yaml").read_text())
     config["provider"] |= {"head_ip": "127.0.0.1", "worker_ips": []}
-    config["auth"]["ssh_user"] = "root"
+    config["auth"] = {"ssh_user": "root", "ssh_private_key": str(laptop / ".ssh/spillover")}
     config["setup_commands"][:-1] = [f"ln -s {sys.prefix} ~/spillover/venv"]
     for role, options in (("head", SMALL), ("worker", f"{SMALL} {OTHER_PORTS}")):
         key = f"{role}_start_ray_commands"

@@ -99,7 +99,7 @@ def bundle(tmp_path):
     """The folder of `make dist/spark`, with a jars folder that a test may add to."""
     packed, folder = common.made("dist/spark"), tmp_path / "bundle"
     shutil.copytree(packed / "jars", folder / "jars")
-    for name in ("environment", "environment.tar", "job.py", "submit.sh"):
+    for name in ("environment", "environment.tgz", "job.py", "submit.sh"):
         (folder / name).symlink_to(packed / name)
     return folder
 
@@ -137,7 +137,7 @@ def test_a_missing_connector_gets_one_message(cluster, bundle, s3, dumps):
 
 
 def test_the_tables_equal_embedded_sparks_though_executors_die(
-    cluster, bundle, s3, dumps, reference, tmp_path
+    cluster, bundle, s3, dumps, request, tmp_path
 ):
     lake = f"{s3}/submitted"
     for jar in fetch_jars(s3=True):
@@ -151,7 +151,7 @@ def test_the_tables_equal_embedded_sparks_though_executors_die(
         output = submit(cluster, bundle, *words, "--lake", lake, watch=watch)
         assert "ExecutorLostFailure" in output
 
-    common.assert_same_tables(lake, reference)
+    common.assert_same_tables(lake, request.getfixturevalue("reference"))
     # Readers skip files by the times in Delta's statistics, which Spark writes in its own zone.
     tweets = Lake(lake).latest()
     for moment in pc.min_max(tweets.read("tweets")["created_at"]).values():

@@ -70,7 +70,7 @@ def _on_graphframes(edges: DataFrame, rounds: int, keep: Keep) -> DataFrame:
         .join(inner.toDF("src"), "src", "left_semi")
         .join(inner.toDF("dst"), "dst", "left_semi")
     )
-    labels = GraphFrame(inner, keep(core)).connectedComponents(algorithm="randomized_contraction")
+    labels = _components(GraphFrame(inner, keep(core)))
     ranks = GraphFrame(nodes, edges.select("src", "dst")).pageRank(_RESET, maxIter=rounds).vertices
 
     anchor = F.when(F.col("degree") > 1, F.col("id")).otherwise(F.col("least"))
@@ -82,6 +82,18 @@ def _on_graphframes(edges: DataFrame, rounds: int, keep: Keep) -> DataFrame:
     measures = keep(folded.select(F.col("id").alias("node"), "pagerank", label.alias("label")))
     labels.unpersist()
     return measures
+
+
+def _components(graph: GraphFrame) -> DataFrame:
+    """Contraction is quicker, but deletes files that its own query reads.
+
+    That works only if adaptive execution has read them first, and no executor can be lost.
+    """
+    spark = graph.edges.sparkSession
+    is_adaptive = str(spark.conf.get("spark.sql.adaptive.enabled")).lower() == "true"
+    if is_adaptive and spark.sparkContext.master.startswith("local["):
+        return graph.connectedComponents(algorithm="randomized_contraction")
+    return graph.connectedComponents(algorithm="two_phase", broadcastThreshold=-1)
 
 
 def _on_driver(edges: DataFrame, rounds: int) -> DataFrame:
