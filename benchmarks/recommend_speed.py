@@ -1,6 +1,8 @@
 """Meta-path attention against PyG's HANConv, and top-20 lists against implicit's `recommend`.
 
 python -m benchmarks.recommend_speed [--users 2187334] [--items 3000]
+
+Needs `pip install implicit`.
 """
 
 import argparse
@@ -92,8 +94,8 @@ def lists(users: int, items: int) -> None:
     seconds = race({"ours": ours, "peer": theirs}, rounds=1)
     print(
         f"Top {K} of {items:,} items for {users:,} users: {seconds['ours']:.1f} s against "
-        f"implicit's {seconds['peer']:.1f} s, {seconds['peer'] / seconds['ours']:.1f}× (target 1×); "
-        f"{(found['ours'] == found['peer']).mean():.3%} of entries agree"
+        f"implicit's {seconds['peer']:.1f} s, {seconds['peer'] / seconds['ours']:.1f}× "
+        f"(target 1×); {(found['ours'] == found['peer']).mean():.3%} of entries agree"
     )
 
 

@@ -141,6 +141,20 @@ def test_nothing_after_the_horizon_reaches_training(items, built, lake, quick):
     np.testing.assert_array_equal(scores, other_scores)
 
 
+def test_a_saved_recommender_scores_a_newer_build(lake, quick):
+    write_build(lake)
+    first = recommend(lake, quick(serve="blend", fairness_weights=[0]))
+    events = write_build(lake, scrambled_from=25)
+    newer = recommend(lake, quick(saved="tweets"), name="daily")
+    assert newer.facts["build_id"] != first.facts["build_id"]
+    assert "fit" not in lake.last("recommend").timings
+    lists = newer["recommendations"]
+    user, item = lists["user_id"].str[4:].astype(int), lists["item_id"].str[7:].astype(int)
+    assert user.nunique() == USERS
+    assert events.query("relation == 'used'").merge(pd.DataFrame({"src": user, "dst": item})).empty
+    assert (user % 3 == item % 3)[lists["rank"] == 1].mean() > 0.6
+
+
 def test_the_sentiment_head_learns_which_hashtags_are_used_kindly(built, quick):
     lake, _ = built
     settings = quick(models="attention_fair", fairness_weights=[0], steps=120, test_share=0.2)
@@ -163,7 +177,7 @@ def test_covariates_from_after_the_split_are_not_read(day, is_read, lake, quick)
 
 def test_unknown_names_are_refused(built, quick):
     lake, _ = built
-    with pytest.raises(InputError, match="only: .*party"):
+    with pytest.raises(InputError, match=r"only: .*party"):
         recommend(lake, quick(), group="caste")
     with pytest.raises(InputError, match="has only: user-tweet-hashtag"):
         recommend(lake, quick(metapaths="user-hashtag-user"))

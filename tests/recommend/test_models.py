@@ -56,7 +56,7 @@ def test_scores_do_not_depend_on_who_shares_the_batch(fitted):
 
 def test_the_same_weights_come_back_whatever_is_held_out(fitted, clubs, read):
     """Held-out rows get other users and items, new ones too: edges, paths and popularity change."""
-    name, history, _, trained, scorer = fitted
+    name, history, _, trained, _ = fitted
     rows = clubs[0].copy()
     late = rows["time"] >= history.horizon
     rng = np.random.default_rng(1)

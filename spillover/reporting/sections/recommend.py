@@ -29,7 +29,8 @@ _LEADERBOARD = {
 _CITED = {
     "ease": 'EASE (Steck, "Embarrassingly Shallow Autoencoders for Sparse Data")',
     "balanced_ease": "EASE with less weight on the busiest users and items",
-    "ials": 'iALS (Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets")',
+    "ials": 'iALS (Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback '
+    'Datasets")',
     "attention_fair": 'meta-path attention (after Wang et al., "Heterogeneous Graph Attention '
     'Network") with a fairness term',
     "blend": "a weighted sum of them",
@@ -39,8 +40,9 @@ _CITED = {
 def part(snapshot: Snapshot, commit: Commit) -> Part:
     facts, title = commit.facts, "What should each user be shown?"
     opening = (
-        f"{facts['users']:,} users each have a list of up to {facts['k']} {facts['item_kind']} that "
-        f"they have not used, from a catalogue of {facts['catalogue']:,}. Served: {facts['served']}."
+        f"{facts['users']:,} users each have a list of up to {facts['k']} {facts['item_kind']} "
+        f"that they have not used, from a catalogue of {facts['catalogue']:,}. "
+        f"Served: {facts['served']}."
     )
     lists = list(_explained_lists(snapshot))
     if facts["saved_from"]:
@@ -83,7 +85,8 @@ def _answer(overall: pd.DataFrame, facts: dict[str, Any]) -> Answer:
     popular = overall[(overall["model"] == "popularity") & (overall["metric"] == "recall")]
     if len(popular) and facts["served"] != "popularity":
         finding += f", against {popular['value'].iloc[0]:.1%} for popularity"
-    trust = f"Measured offline on {recall['users']:,} users{', which is few' if recall['users'] < _THIN else ''}. "
+    few = ", which is few" if recall["users"] < _THIN else ""
+    trust = f"Measured offline on {recall['users']:,} users{few}. "
     if "equal_opportunity" in served.index:
         gap = served.loc["equal_opportunity"]
         trust += (
@@ -147,7 +150,10 @@ def _frontier(snapshot: Snapshot, aim: str) -> Iterator[Chart]:
     axes.margins(0.2)
     axes.set_xlabel(f"Largest gap between groups in {'lists' if aim == 'parity' else 'Recall'}")
     axes.set_ylabel("NDCG")
-    caption = "Attention Fair on validation, with each weight of its fairness term. Up and left is better; the large dot was kept."
+    caption = (
+        "Attention Fair on validation, with each weight of its fairness term. Up and left is "
+        "better; the large dot was kept."
+    )
     yield Chart("What fairness costs", caption, figure)
 
 
@@ -163,7 +169,7 @@ def _sentiment(overall: pd.DataFrame) -> Iterator[Grid]:
         }
         yield Grid(
             "Foreseeing the sentiment of a hashtag's first use",
-            "Four classes, with 95% intervals. Always guessing the commonest class is the accuracy to beat.",
+            "Four classes, with 95% intervals. The commonest class is the accuracy to beat.",
             pd.DataFrame(columns),
         )
 
@@ -188,8 +194,8 @@ def _explained_lists(snapshot: Snapshot) -> Iterator[Grid]:
     if len(why):
         rows["Attention"] = why.groupby("user_id")["text"].agg("; ".join)
     caption = (
-        "Attention Fair's weight on each meta-path, with the node it looked at most; the rest is on "
-        "the profile. Attention shows what the model read, and not what caused a choice."
+        "Attention Fair's weight on each meta-path, with the node it looked at most; the rest is "
+        "on the profile. Attention shows what the model read, and not what caused a choice."
     )
     yield Grid("A few lists", caption if len(why) else "", rows.rename_axis("User").reset_index())
 

@@ -58,7 +58,8 @@ def read_build(
     vocabulary = Vocabulary()
     tokens = {kind: vocabulary.add(kind, names[kind])}
     trails = {f"user-{kind}": log}
-    sampled = pc.unique(build.read(METAPATH_INSTANCES, ["metapath"])["metapath"]).to_pylist()
+    batches = build.dataset(METAPATH_INSTANCES).to_batches(columns=["metapath"])
+    sampled = {name for batch in batches for name in batch["metapath"].unique().to_pylist()}
     for name in chosen_metapaths(sorted(n for n in sampled if n.startswith("user-")), settings):
         for node_type in name.split("-")[1:]:
             if node_type not in (*tokens, "user", "tweet"):
@@ -144,7 +145,7 @@ def _trails(build: Snapshot, name: str, users: int, tokens: dict[str, np.ndarray
 def _tweet_traits(
     build: Snapshot, owners: np.ndarray, authors: np.ndarray, hashtags: np.ndarray
 ) -> np.ndarray:
-    """The tokens of each tweet's author and of one hashtag: all there is to go by while it is new."""
+    """The tokens of each tweet's author and of one hashtag: all that is known while it is new."""
     tweet, hashtag, _ = _events(build, "tagged")
     last = np.full(len(owners), NONE, np.int32)
     np.maximum.at(last, tweet, hashtags[hashtag])

@@ -1,4 +1,4 @@
-"""The served recommender as one safetensors file, with its rows named so that it fits newer data."""
+"""The served recommender as one safetensors file, with its rows named to fit newer data."""
 
 import json
 from dataclasses import dataclass, replace
@@ -70,7 +70,8 @@ class Saved:
         }
         if "item" in places and (places["item"] < 0).all():
             raise InputError(
-                "The saved recommender knows none of these items. Unset recommend.saved to train anew."
+                "The saved recommender knows none of these items. "
+                "Unset recommend.saved to train anew."
             )
 
         def aligned(name: str, weight: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ def summarise(facts: dict[str, Any], metrics: list[dict[str, Any]]) -> str:
         f"catalogue of {facts['catalogue']:,}. Served: {served}."
     ]
     if facts["saved_from"]:
-        return f"{lines[0]}\nScored by the saved recommender {facts['saved_from']}, so not measured anew."
+        note = f"Scored by the saved recommender {facts['saved_from']}, so not measured anew."
+        return f"{lines[0]}\n{note}"
     tested = [row for row in metrics if (row["split"], row["slice_kind"]) == ("test", "all")]
     ndcg = {row["model"]: row for row in tested if row["metric"] == f"ndcg@{k}"}
     own = {row["metric"]: row for row in tested if row["served"]}
@@ -32,7 +33,8 @@ def summarise(facts: dict[str, Any], metrics: list[dict[str, Any]]) -> str:
         )
     elif facts["group"]:
         lines.append(
-            f"Fairness by {facts['group']} is not measured: fewer than two groups have enough test users."
+            f"Fairness by {facts['group']} is not measured: fewer than two groups have enough "
+            "test users."
         )
     else:
         lines.append("Fairness between groups is not measured; name a column with --group.")

@@ -45,7 +45,7 @@ class MetapathAttention(nn.Module):
         attend = _Fused.apply if table.device.type == "cpu" else attend_in_torch
         pooled, within = attend(table, self.key, query, self.decay, instances)
         counts = torch.as_tensor(np.diff(instances.indptr), device=table.device).view(paths, -1)
-        # A softmax forgets how much evidence there was, so a learned power of the count restores it.
+        # A softmax forgets how much evidence there was, so a power of the count restores it.
         pooled = (
             pooled.view(paths, len(profiles), -1) * counts[..., None].clamp(min=1) ** self.growth
         )

@@ -1,4 +1,4 @@
-"""Attention Fair: meta-path attention, a ranking loss with a fairness term, and a sentiment head."""
+"""Attention Fair: meta-path attention, a ranking loss with a fairness term, a sentiment head."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple

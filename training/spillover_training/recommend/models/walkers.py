@@ -38,7 +38,7 @@ class DeepWalk(Model):
         return Trained(options, {"user_vectors": users, "item_vectors": contexts[:items]})
 
     def scorer(self, history: History, trained: Trained) -> Scorer:
-        """Skip-gram learns how much likelier an item is than its noise, so the noise is put back."""
+        """Skip-gram learns how much likelier an item is than its noise, so noise is put back."""
         users, items = trained.weights["user_vectors"], trained.weights["item_vectors"]
         scorer = Scorer(users.__getitem__, items).shifted(0.75 * np.log(history.counts() + 0.1))
         return rescaled(scorer, history, trained.options["debias"], logits=True)
@@ -68,7 +68,7 @@ class Metapath2Vec(DeepWalk):
             weights = [
                 self.weights(history, e, g) for e, g in zip((own, uses), graphs, strict=True)
             ]
-            # Out along the meta-path and back to a user, unless it ends at one; then user-item-user.
+            # Along the meta-path and back, unless it ends at a user; then user-item-user.
             turns = [0, 1, 1] if own.other[0] >= len(history.vocabulary) else [0, 0, 1, 1]
             is_start = (graphs[0].degrees() > 0) & (
                 np.arange(edges.nodes) >= len(history.vocabulary)
