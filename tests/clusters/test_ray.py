@@ -27,6 +27,7 @@ pytestmark = pytest.mark.cluster
 RAY = Path(sys.prefix, "bin", "ray")
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 EFFECT = 2
+ADDRESSES = {"head": "127.0.0.2", "worker": "127.0.0.3"}
 SMALL = "--num-cpus=1 --object-store-memory=100000000"
 OTHER_PORTS = "--min-worker-port=20000 --max-worker-port=20999 --dashboard-agent-listen-port=0"
 PATIENT = {
@@ -52,12 +53,12 @@ def machine(disk, script, **options):
 def laptop_config(laptop):
     """cluster.yaml for one machine without a package index, where Ray is not yet running."""
     config = yaml.safe_load((ROOT / "infra/ray/cluster.yaml").read_text())
-    config["provider"] |= {"head_ip": "127.0.0.1", "worker_ips": []}
+    config["provider"] |= {"head_ip": ADDRESSES["head"], "worker_ips": []}
     config["auth"] = {"ssh_user": "root", "ssh_private_key": str(laptop / ".ssh/spillover")}
     config["setup_commands"][:-1] = [f"ln -s {sys.prefix} ~/spillover/venv"]
     for role, options in (("head", SMALL), ("worker", f"{SMALL} {OTHER_PORTS}")):
         key = f"{role}_start_ray_commands"
-        config[key] = [f"{config[key][-1]} {options}"]
+        config[key] = [f"{config[key][-1]} --node-ip-address={ADDRESSES[role]} {options}"]
     (laptop / "cluster.yaml").write_text(yaml.safe_dump(config))
     return config
 
@@ -99,11 +100,12 @@ def cluster(s3, tmp_path_factory):
         (head / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1\nHostKey {home}/host_key\nPidFile none\nStrictModes no\n"
             f"AuthorizedKeysFile {home}/spillover.pub\nPasswordAuthentication no\n"
-            f"SetEnv {variables}\n"
+            f"ListenAddress {ADDRESSES['head']}\nSetEnv {variables}\n"
         )
         sshd = f"mount -t tmpfs run /run; mkdir /run/sshd; {SSHD} -D -e -f {home}/sshd_config; exit"
         join = (
-            f". ./aws.sh; . {shlex.quote(sys.prefix)}/bin/activate; RAY_HEAD_IP=127.0.0.1; "
+            f". ./aws.sh; . {shlex.quote(sys.prefix)}/bin/activate; "
+            f"RAY_HEAD_IP={ADDRESSES['head']}; RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 "
             f"{config['worker_start_ray_commands'][0]}; touch joined; sleep infinity"
         )
         with machine(head, sshd):
@@ -112,8 +114,9 @@ def cluster(s3, tmp_path_factory):
             ray("up", "--yes", "--no-config-cache", laptop / "cluster.yaml")
             shutil.copytree(laptop / ".ray", worker / ".ray")
             (worker / "aws.sh").write_text(aws)
-            with machine(worker, join, env=environment(worker, home)):
-                wait_for((worker / "joined").exists)
+            with machine(worker, join, env=environment(worker, home)) as node:
+                wait_for(lambda: (worker / "joined").exists() or node.poll() is not None)
+                assert node.poll() is None, (worker / "machine.log").read_text()
                 yield SimpleNamespace(ray=ray, yaml=laptop / "cluster.yaml", disks=(head, worker))
 
 
