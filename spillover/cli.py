@@ -1,6 +1,7 @@
 """The command line: progress on stderr, the answer on stdout, and one message for bad input."""
 
 import json
+import logging
 import signal
 import sys
 from enum import StrEnum
@@ -226,6 +227,8 @@ def simulate(
 def main() -> None:
     # Schedulers stop a job with SIGTERM; leaving by exception lets Spark and Ray be stopped too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Py4J would print a traceback for Ctrl-C.
+    logging.getLogger().addFilter(lambda record: "KeyboardInterrupt" not in str(record.msg))
     try:
         app(prog_name="spillover")
     except (InputError, OperationError) as error:
