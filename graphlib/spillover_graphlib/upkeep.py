@@ -58,7 +58,7 @@ def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
     kept = {id for ids in kinds.values() for id in ids[-keep:]} | {commits[-1].id}
     for commit in reversed(commits):
         if commit.id in kept:
-            kept |= {commit.facts.get("build_id"), commit.facts.get("ingest_id")}
+            kept |= {commit.facts.get(key, commit.id) for key in ("build_id", "ingest_id")}
     return [c if c.declined or c.id in kept else replace(c, expired=True) for c in commits]
 
 
@@ -121,8 +121,8 @@ def _vacuum(lake: Lake, commits: Sequence[Commit]) -> list[int]:
             path: size
             for path, size in storage.file_sizes(lake.path(table.name)).items()
             if not path.startswith("_")
-            and (name := re.search(r"([^/]+\.parquet)(#\d+)?$", path))
-            and name[1] not in used
+            and (file := re.search(r"([^/]+\.parquet)(#\d+)?$", path))
+            and file[1] not in used
         }
         storage.remove_files(lake.path(table.name), unused)
         deleted += unused.values()
