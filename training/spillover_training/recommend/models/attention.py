@@ -13,9 +13,13 @@ from numba import njit
 from torch import Tensor, nn
 from torch.nn import functional
 
+from spillover_graphlib.kernels import prefetch
+from spillover_training.recommend.models.lanes import add, dot
 from spillover_training.recommend.models.views import Instances
 
 _SLOPE = np.float32(0.2)
+_AHEAD = 12
+"""How many tokens ahead vectors are fetched from memory."""
 
 
 class Attended(NamedTuple):
@@ -46,15 +50,16 @@ class MetapathAttention(nn.Module):
         pooled, within = attend(table, self.key, query, self.decay, instances)
         counts = torch.as_tensor(np.diff(instances.indptr), device=table.device).view(paths, -1)
         # A softmax forgets how much evidence there was, so a power of the count restores it.
-        pooled = (
-            pooled.view(paths, len(profiles), -1) * counts[..., None].clamp(min=1) ** self.growth
-        )
-        views = torch.cat([profiles[None], pooled @ self.project])
+        evidence = (counts[..., None].clamp(min=1).log() * self.growth).exp()
+        pooled = pooled.view(paths, len(profiles), -1)
+        # A path's view is evidence × pooled @ project. Multiplying in another order spares memory.
+        read, squash, score = self.judge
+        gist = evidence * (pooled @ (self.project @ read.weight.T)) + read.bias
+        logits = score(squash(torch.cat([read(profiles)[None], gist])))[..., 0] + self.prior
         is_empty = functional.pad(counts == 0, (0, 0, 1, 0))
-        across = (
-            (self.judge(views)[..., 0] + self.prior).masked_fill(is_empty, -torch.inf).softmax(0)
-        )
-        return Attended((across[..., None] * views).sum(0), across, within)
+        across = logits.masked_fill(is_empty, -torch.inf).softmax(0)
+        own, weighed = across[0, :, None] * profiles, across[1:, :, None] * evidence * pooled
+        return Attended(torch.addbmm(own, weighed, self.project), across, within)
 
 
 def attend_in_torch(
@@ -83,8 +88,7 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, Tensor]:
         table, key, query, decay = (tensor.detach().contiguous().numpy() for tensor in inputs[:4])
-        # Numba knows the length of a tuple when it compiles, and so unrolls the inner loops.
-        shape = (0,) * key.shape[1], (0,) * key.shape[2]
+        shape = (0,) * table.shape[1], (0,) * key.shape[2]  # The lanes of a vector, and of a head.
         given = (*shape, table, key.reshape(len(key), -1), *inputs[4][:5])
         pooled, weights, slopes = _forward(*given, query, decay)
         ctx.given = (*given, weights, slopes)
@@ -101,87 +105,95 @@ class _Fused(torch.autograd.Function):
 
 
 @njit(inline="always")
-def _encode(out, width, table, bags, slots, shares, start, stop):  # type: ignore[no-untyped-def]
+def _exp(power: np.float32) -> np.float32:
+    """For powers up to 0, to five digits, in arithmetic that vectorises: exp(power / 32) ** 32."""
+    small, value = max(power, np.float32(-30)) * np.float32(1 / 32), np.float32(1)
+    for term in range(9, 0, -1):
+        value = np.float32(1) + value * small * np.float32(1 / term)
+    for _ in range(5):
+        value *= value
+    return value
+
+
+@njit(inline="always")
+def _encode(out, ws, table, bags, slots, shares, start, stop):  # type: ignore[no-untyped-def]
+    width = len(ws)
+    for place in range((stop - start) * width):
+        out[place] = 0
     for instance in range(start, stop):
-        place = np.uint64(instance - start)
-        for d in range(width):
-            out[place, d] = 0
         for token in range(bags[instance], bags[instance + 1]):
-            slot, share = np.uint64(slots[token]), shares[token]
-            for d in range(width):
-                out[place, d] += share * table[slot, d]
+            ahead = slots[min(token + _AHEAD, len(slots) - 1)] * width
+            for line in range(0, width, 16):
+                prefetch(table.ctypes.data + 4 * (ahead + line))
+            add(ws, out, (instance - start) * width, table, slots[token] * width, shares[token])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _forward(hs, ds, table, key, indptr, bags, slots, shares, ages, query, decay):  # type: ignore[no-untyped-def]
-    heads, depth, rows = len(hs), len(ds), len(indptr) - 1
-    pooled = np.zeros((rows, heads * depth), np.float32)
-    weights, slopes = (
-        np.empty((len(ages), heads), np.float32),
-        np.empty((len(ages), heads), np.float32),
-    )
-    encoded = np.empty((np.diff(indptr).max(), heads * depth), np.float32)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _forward(ws, ds, table, key, indptr, bags, slots, shares, ages, query, decay):  # type: ignore[no-untyped-def]
+    width, depth, heads, rows = len(ws), len(ds), len(ws) // len(ds), len(indptr) - 1
+    pooled = np.zeros((rows, width), np.float32)
+    weights = np.empty((len(ages), heads), np.float32)
+    slopes = np.empty((len(ages), heads), np.float32)
+    encoded, flat = np.empty(np.diff(indptr).max() * width, np.float32), weights.reshape(-1)
     for row in range(rows):
-        start, stop, path = indptr[row], indptr[row + 1], np.uint64(row // (rows // len(key)))
-        _encode(encoded, heads * depth, table, bags, slots, shares, start, stop)
+        start, stop, path = indptr[row], indptr[row + 1], row // (rows // len(key))
+        _encode(encoded, ws, table, bags, slots, shares, start, stop)
         for head in range(heads):
-            peak, total = np.float32(-1e30), np.float32(0)
+            peak, part = np.float32(-1e30), head * depth
+            bias, rate = query[row, head], decay[path, head]
             for place in range(stop - start):
-                instance, logit = np.uint64(start + place), query[row, head]
-                for d in range(depth):
-                    logit += key[path, head * depth + d] * encoded[place, head * depth + d]
+                instance = np.uint64(start + place)
+                logit = bias + dot(ds, key, path * width + part, encoded, place * width + part)
                 slopes[instance, head] = slope = np.float32(1) if logit > 0 else _SLOPE
-                weights[instance, head] = logit * slope - decay[path, head] * ages[instance]
-                peak = max(peak, weights[instance, head])
+                weights[instance, head] = logit = logit * slope - rate * ages[instance]
+                peak = max(peak, logit)
             for instance in range(np.uint64(start), np.uint64(stop)):
-                weights[instance, head] = np.exp(
-                    max(weights[instance, head] - peak, np.float32(-30))
-                )
+                weights[instance, head] -= peak
+        for entry in range(np.uint64(start * heads), np.uint64(stop * heads)):
+            flat[entry] = _exp(flat[entry])
+        for head in range(heads):
+            total, part = np.float32(0), head * depth
+            for instance in range(np.uint64(start), np.uint64(stop)):
                 total += weights[instance, head]
             for place in range(stop - start):
-                weight = weights[np.uint64(start + place), head] / total
-                weights[np.uint64(start + place), head] = weight
-                for d in range(depth):
-                    pooled[row, head * depth + d] += weight * encoded[place, head * depth + d]
+                instance = np.uint64(start + place)
+                weights[instance, head] = weight = weights[instance, head] / total
+                add(ds, pooled, row * width + part, encoded, place * width + part, weight)
     return pooled, weights, slopes
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _backward(hs, ds, table, key, indptr, bags, slots, shares, ages, weights, slopes, given):  # type: ignore[no-untyped-def]
-    heads, depth, rows = len(hs), len(ds), len(indptr) - 1
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _backward(ws, ds, table, key, indptr, bags, slots, shares, ages, weights, slopes, given):  # type: ignore[no-untyped-def]
+    width, depth, heads, rows = len(ws), len(ds), len(ws) // len(ds), len(indptr) - 1
     to_table, to_key = np.zeros_like(table), np.zeros_like(key)
-    to_query, to_decay = (
-        np.zeros((rows, heads), np.float32),
-        np.zeros((len(key), heads), np.float32),
-    )
-    encoded = np.empty((np.diff(indptr).max(), heads * depth), np.float32)
-    gains = np.empty(len(encoded), np.float32)
+    to_query = np.zeros((rows, heads), np.float32)
+    to_decay = np.zeros((len(key), heads), np.float32)
+    gains = np.empty(np.diff(indptr).max(), np.float32)
+    encoded = np.empty(len(gains) * width, np.float32)
+    to_encoded = np.empty_like(encoded)
     for row in range(rows):
-        start, stop, path = indptr[row], indptr[row + 1], np.uint64(row // (rows // len(key)))
-        _encode(encoded, heads * depth, table, bags, slots, shares, start, stop)
+        start, stop, path = indptr[row], indptr[row + 1], row // (rows // len(key))
+        _encode(encoded, ws, table, bags, slots, shares, start, stop)
+        for place in range((stop - start) * width):
+            to_encoded[place] = 0
         for head in range(heads):
-            mean = np.float32(0)
+            mean, to_bias, to_rate, part = np.float32(0), np.float32(0), np.float32(0), head * depth
             for place in range(stop - start):
-                gain = np.float32(0)
-                for d in range(depth):
-                    gain += given[row, head * depth + d] * encoded[place, head * depth + d]
-                gains[place] = gain
-                mean += gain * weights[np.uint64(start + place), head]
+                gains[place] = dot(ds, given, row * width + part, encoded, place * width + part)
+                mean += gains[place] * weights[np.uint64(start + place), head]
             for place in range(stop - start):
-                instance = np.uint64(start + place)
+                instance, own = np.uint64(start + place), place * width + part
                 weight = weights[instance, head]
                 to_logit = weight * (gains[place] - mean)
-                to_decay[path, head] -= to_logit * ages[instance]
+                to_rate -= to_logit * ages[instance]
                 to_logit *= slopes[instance, head]
-                to_query[row, head] += to_logit
-                for step in range(depth):
-                    d = head * depth + step
-                    to_key[path, d] += to_logit * encoded[place, d]
-                    # From here on, `encoded` holds its own gradient.
-                    encoded[place, d] = weight * given[row, d] + to_logit * key[path, d]
+                to_bias += to_logit
+                add(ds, to_key, path * width + part, encoded, own, to_logit)
+                add(ds, to_encoded, own, given, row * width + part, weight)
+                add(ds, to_encoded, own, key, path * width + part, to_logit)
+            to_query[row, head] = to_bias
+            to_decay[path, head] += to_rate
         for place in range(stop - start):
             for token in range(bags[start + place], bags[start + place + 1]):
-                slot, share = np.uint64(slots[token]), shares[token]
-                for d in range(heads * depth):
-                    to_table[slot, d] += share * encoded[place, d]
+                add(ws, to_table, slots[token] * width, to_encoded, place * width, shares[token])
     return to_table, to_key, to_query, to_decay
