@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -29,11 +30,15 @@ def ray_session(training: TrainingSettings) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
         if training.cluster:
             _join(stack, training.cluster)
         else:
             _start_private(stack, training.workers or 1)
+        if callable(on_sigterm):  # Ray's own handler prints a native stack and exits with 15.
+            with suppress(ValueError):  # Off the main thread, Ray has set none either.
+                signal.signal(signal.SIGTERM, on_sigterm)
         yield
 
 
