@@ -79,7 +79,8 @@ def _sensitivity(facts: Row) -> str:
 def _placebo(pooled: Findings, facts: Row) -> Iterator[str]:
     if row := pooled.find("placebo"):
         passes = row["ci_low"] <= 0 <= row["ci_high"]
-        verdict = "finds no effect" if passes else "fails, which points to confounding that remains"
+        failure = "fails, which points to residual confounding or, one time in twenty, to chance"
+        verdict = "finds no effect" if passes else failure
         yield f"The placebo test on {_earlier(facts)} {verdict}: {_figure(row)}."
     elif "declined_placebo" in facts:
         yield "The data allow no placebo test."
