@@ -76,7 +76,7 @@ def figures(held: HeldOut, marks: Marks, weights: np.ndarray, seed: int) -> Iter
     for kind, name, members in slices:
         drawn = weights[:, members]
         for metric, values in accuracy.items():
-            if users := np.count_nonzero(~np.isnan(values[members])):
+            if users := int(np.count_nonzero(~np.isnan(values[members]))):
                 yield Figure(metric, *interval(means(values[members], drawn)), users, kind, name)
 
     shown = exposure(marks.lists, len(history.catalogue))

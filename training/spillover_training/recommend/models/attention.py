@@ -39,7 +39,8 @@ class MetapathAttention(nn.Module):
         self.decay = nn.Parameter(torch.zeros(paths, heads))
         self.growth = nn.Parameter(torch.full((paths, 1, 1), 0.4))
         self.project = nn.Parameter(torch.eye(width).repeat(paths, 1, 1))
-        self.judge = nn.Sequential(nn.Linear(width, 16), nn.Tanh(), nn.Linear(16, 1, bias=False))
+        self.read = nn.Linear(width, 16)
+        self.judge = nn.Linear(16, 1, bias=False)
         self.prior = nn.Parameter(torch.zeros(paths + 1, 1))
 
     def forward(self, table: Tensor, profiles: Tensor, instances: Instances) -> Attended:
@@ -53,9 +54,10 @@ class MetapathAttention(nn.Module):
         evidence = (counts[..., None].clamp(min=1).log() * self.growth).exp()
         pooled = pooled.view(paths, len(profiles), -1)
         # A path's view is evidence × pooled @ project. Multiplying in another order spares memory.
-        read, squash, score = self.judge
-        gist = evidence * (pooled @ (self.project @ read.weight.T)) + read.bias
-        logits = score(squash(torch.cat([read(profiles)[None], gist])))[..., 0] + self.prior
+        gist = evidence * (pooled @ (self.project @ self.read.weight.T)) + self.read.bias
+        logits = (
+            self.judge(torch.cat([self.read(profiles)[None], gist]).tanh())[..., 0] + self.prior
+        )
         is_empty = functional.pad(counts == 0, (0, 0, 1, 0))
         across = logits.masked_fill(is_empty, -torch.inf).softmax(0)
         own, weighed = across[0, :, None] * profiles, across[1:, :, None] * evidence * pooled

@@ -121,12 +121,12 @@ class Ranker(Task):
             items, offsets = items.index_select(0, picked), offsets.index_select(1, picked)
             offsets[:, len(targets) :] += math.log(max(len(rest), 1) / max(len(sample), 1))
         period = functional.one_hot(self.tensor(batch.periods), len(offsets))
-        seen, targets = (
+        seen, wanted = (
             (self.tensor(batch.row[uses]), self.tensor(column[uses]))
             for uses in (batch.is_seen & (column != NONE), batch.is_target)
         )
         sides = torch.cat([users, period], 1), torch.cat([items, offsets.T], 1)
-        return SoftmaxLoss.apply(*sides, seen, targets)
+        return SoftmaxLoss.apply(*sides, seen, wanted)
 
     def scorer(self) -> Scorer:
         bias = array(self.item_bias)
