@@ -62,10 +62,9 @@ def true_value(
 ) -> tuple[float, float]:
     """The mean share ever infected over many epidemics, and its standard error."""
     seeds = np.random.default_rng(runs).integers(2**62, size=runs).tolist()
-    shares = [
-        np.count_nonzero(run_outbreak(people, disease, seed, policy, p, budget).infected[-1])
-        for seed in seeds
-    ] / np.float64(people.graph.nodes)
+    outbreaks = (run_outbreak(people, disease, seed, policy, p, budget) for seed in seeds)
+    cases = [np.count_nonzero(outbreak.infected[-1]) for outbreak in outbreaks]
+    shares = np.array(cases) / people.graph.nodes
     return float(shares.mean()), float(shares.std(ddof=1) / np.sqrt(runs))
 
 

@@ -22,11 +22,11 @@ class Population:
 
 
 def draw_population(users: int, graph: str, rng: np.random.Generator) -> Population:
-    edges = GRAPHS[graph](users, rng)
+    sources, targets = GRAPHS[graph](users, rng)
     asthma = (rng.random(users) < 0.15).astype(np.float64)
     hygiene = (rng.random(users) < expit(-0.15 + 0.1 * asthma)).astype(np.float64)
     index_cases = rng.choice(users, users // 100, replace=False)
-    return Population(Graph.from_edges(*edges, users), asthma, hygiene, index_cases)
+    return Population(Graph.from_edges(sources, targets, users), asthma, hygiene, index_cases)
 
 
 def _uniform(users: int, rng: np.random.Generator) -> np.ndarray:

@@ -87,7 +87,8 @@ class OutcomeTask(Task):
         logits = network.outcome(seen, self.observed.treatments[units])
         loss = cross_entropy(logits, network.tensor(self.outcome[units]))
         if self.adversary:
-            copied = network.represent(self.copies[rng.integers(len(self.copies))], units, rng)
+            copy = self.copies[int(rng.integers(len(self.copies)))]
+            copied = network.represent(copy, units, rng)
             guesses = network.is_policy(torch.cat([seen, copied]), self.reversal)
             loss = loss + cross_entropy(guesses, network.tensor(np.repeat([0, 1], len(units))))
         return loss

@@ -78,7 +78,7 @@ class Analysis:
         steps = range(self.study.steps)[-count:]
         return [View.of(self.study, course, step) for step in steps]
 
-    def copies(self, policy: Policy, steps: int) -> Iterator[list[View | Supposed]]:
+    def copies(self, policy: Policy, steps: int) -> Iterator[Sequence[View | Supposed]]:
         """The last few steps of each copy of the study under a policy."""
         rng = np.random.default_rng([self.seed, 1])
         affordable = max(_ROWS_OF_COPIES // self.study.observed.outcome.size, 2)

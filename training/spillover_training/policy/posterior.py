@@ -34,7 +34,7 @@ def posterior_draws(
             there = there + leap * (root @ momentum)
             new_height, new_slope = loss(there)
             momentum = momentum - leap / 2 * (new_slope @ root)
-        chance = math.exp(min(energy - new_height - momentum @ momentum / 2, 0))
+        chance = math.exp(min(float(energy - new_height - momentum @ momentum / 2), 0))
         if rng.random() < chance:
             here, height, slope = there, new_height, new_slope
         if move < 0:

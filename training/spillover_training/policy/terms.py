@@ -122,7 +122,7 @@ def evaluate(terms: Sequence[Term], rows: View | Supposed) -> np.ndarray:
 
 
 def _values(factor: Factor, rows: View | Supposed) -> np.ndarray:
-    degrees = rows.degrees[:, None].astype(np.float32)
+    degrees: np.ndarray = rows.degrees[:, None].astype(np.float32)
     if factor.variable is None:
         values = degrees
     else:

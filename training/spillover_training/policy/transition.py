@@ -43,7 +43,8 @@ class Transition:
 
     def dynamics(self, beta: np.ndarray) -> Dynamics:
         fixed = np.zeros((1, *self.study.observed.outcome.shape), np.float32)
-        fixed[0, 1:].flat = beta[0] + self._terms[:, STANDING:] @ beta[1 + STANDING :]
+        logits = beta[0] + self._terms[:, STANDING:] @ beta[1 + STANDING :]
+        fixed[0, 1:] = logits.reshape(self.study.steps - 1, -1)
         slopes = beta[None, 1 : 1 + STANDING].astype(np.float32)
         kind = forward.BINARY if self.study.is_binary else forward.CONTINUOUS
         return Dynamics(kind, fixed, slopes, self._residuals)

@@ -17,7 +17,8 @@ class Dependence:
 
     def __init__(self, graph: Graph, units: np.ndarray, hub_degree: int, directed: bool) -> None:
         if directed:
-            graph = Graph.from_edges(*graph.edge_index(), graph.nodes)
+            sources, targets = graph.edge_index()
+            graph = Graph.from_edges(sources, targets, graph.nodes)
         self.graph, self.units, self.hub_degree = graph, units, hub_degree
         self.clusters = _clusters(graph.indptr, graph.indices, hub_degree)
 
