@@ -40,10 +40,9 @@ def fit_arms(
     arms = rows[~treated[rows]], rows[treated[rows]]
     shifts = np.array([0, 1]) - len(arms[1]) / len(rows)
     moments = [_moments(x, arm, y[arm]) for arm in arms]
-    gram = sum(
-        np.kron(np.outer([1, s], [1, s]), m[0]) for s, m in zip(shifts, moments, strict=True)
-    )
-    cross = sum(np.kron([1, s], m[1]) for s, m in zip(shifts, moments, strict=True))
+    codes = [np.array([1, shift]) for shift in shifts]
+    gram = np.add(*(np.kron(np.outer(c, c), m[0]) for c, m in zip(codes, moments, strict=True)))
+    cross = np.add(*(np.kron(c, m[1]) for c, m in zip(codes, moments, strict=True)))
     groups = np.r_[blocks, np.where(blocks > 0, blocks + blocks.max(), 0)]
     penalties = np.where(groups > 0, 10 * repeats, _NO_PENALTY)
     total = np.square(y[rows]).sum()

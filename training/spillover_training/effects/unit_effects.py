@@ -108,5 +108,5 @@ def _validate(traits: np.ndarray, means: np.ndarray, known: np.ndarray) -> tuple
         slopes += sign * solver @ y
         covariance += (solver * left**2) @ solver.T
         gain += len(y) * np.log((y @ y) / (left @ left)) if left.any() else 0
-    evidence = slopes @ np.linalg.pinv(covariance) @ slopes
+    evidence = float(slopes @ np.linalg.pinv(covariance) @ slopes)
     return gain, slopes * (1 - _LEAST_EVIDENCE / max(evidence, _LEAST_EVIDENCE))
