@@ -13,7 +13,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
 .venv/ready: pyproject.toml constraints.txt | $(BIN)/uv
-	$(UV) install --quiet --python $(BIN)/python --constraints constraints.txt --editable . --group dev
+	$(UV) install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable . --group dev
 	$(BIN)/python -c 'from spillover_jobs.java import find_java; find_java()' 2>/dev/null \
 		|| $(BIN)/python tools/conda_install.py .venv/jvm openjdk=17
 	$(BIN)/python -c 'from spillover_jobs.jars import fetch_jars; fetch_jars()'
@@ -44,7 +44,7 @@ dist/ray: setup
 # The tools that check infra/. Airflow's pins clash with Spillover's, so they live apart.
 .venv/infra/ready: tests/clusters/tools.txt | setup
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(UV) install --quiet --python $(@D)/bin/python --requirements $<
+	$(UV) install --quiet --compile-bytecode --python $(@D)/bin/python --requirements $<
 	touch $@
 
 lint: setup
@@ -67,7 +67,7 @@ pins: | $(BIN)/uv
 
 .venv/pyg-lib: | setup
 	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib * cpu*' 'pytorch * cpu*' numba
-	$(UV) install --quiet --python $@/bin/python --editable .
+	$(UV) install --quiet --compile-bytecode --python $@/bin/python --editable .
 
 bench-sampler: .venv/pyg-lib
 	$</bin/python -m benchmarks.sampler
