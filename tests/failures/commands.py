@@ -53,7 +53,7 @@ class Job:
         code = self.process.wait(120)
         with suppress(TimeoutError):
             wait_for(lambda: not self.survivors(), 60)
-        assert self.survivors() == []
+        assert not self.survivors(), self.survivors()
         return code
 
     def survivors(self):
