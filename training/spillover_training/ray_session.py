@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 from unittest.mock import patch
 
 import psutil
@@ -95,15 +96,25 @@ def _start_private(stack: ExitStack, workers: int) -> None:
             _system_config={"enable_metrics_collection": False},
             **_QUIET,
         )
+    script = Path(__file__).with_name("ray_reaper.py")
+    command = [sys.executable, "-P", str(script), folder, *(str(p.pid) for p in _family(folder))]
+    reaper = stack.enter_context(Popen(command, stdin=PIPE, start_new_session=True))
+    stack.callback(reaper.kill)
 
 
-def _stop_private(folder: str) -> None:
-    """Stop Ray, and then those of its workers that would outlive it by a few seconds."""
+def _family(folder: str) -> list[psutil.Process]:
+    """The processes of the private Ray that lives in this folder."""
     started = []
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if any(folder in argument for argument in child.cmdline()):
                 started += [child, *child.children(recursive=True)]
+    return started
+
+
+def _stop_private(folder: str) -> None:
+    """Stop Ray, and then those of its workers that would outlive it by a few seconds."""
+    started = _family(folder)
     ray.shutdown(wait_for_processes=True)
     for process in started:
         with suppress(psutil.Error):
