@@ -20,7 +20,7 @@ def report(lake: Lake, settings: Settings) -> Result:
     with progress.stage("report"), house_style():
         chapters = question_chapters(latest, commits)
         if ingest:
-            part = data.part(latest, build, settings.seed)
+            part = data.part(latest, ingest, build, settings.seed)
             chapters.insert(0, Chapter("Data", part, notices=staleness(build or ingest, commits)))
         if not chapters:
             raise InputError(

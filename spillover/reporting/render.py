@@ -28,6 +28,7 @@ def render(title: str, last: Commit, chapters: Sequence[Chapter]) -> bytes:
         "columns": _columns,
         "slug": lambda words: "-".join(re.findall("[a-z0-9]+", words.lower()))[:60] or "part",
         "prose": _prose,
+        "wraps": lambda cell: len(cell) > (24 if re.search(r"\s", cell) else 40),
     }
     style = _asset("page.css")
     methods = dict.fromkeys(c.part.methods for c in chapters if c.part and c.part.methods)
@@ -59,5 +60,6 @@ def _columns(rows: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _prose(words: str) -> Markup:
-    """Escaped text, with what stands between backticks set as code."""
+    """Escaped text, with true minus signs, and what stands between backticks set as code."""
+    words = re.sub(r"(?<=\s)-(?=[\d,]+\.\d)", "−", words)
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(words))))

@@ -11,11 +11,11 @@ from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.bounds import ITEM_BOUNDS, PAIR_BOUNDS
 from spillover_training.bounds.summary import Figures, verdict
 
-_SHOWN_PAIRS = 15
+_SHOWN_PAIRS, _SHOWN_GROUPS = 10, 100
 _METHODS = (
     "Differences between items in mean outcome were bounded with no assumption on confounding "
-    '(Manski, "Nonparametric Bounds on Treatment Effects") and under a marginal sensitivity model '
-    '(Tan, "A Distributional Approach for Causal Inference Using Propensity Scores"), in which '
+    "(Manski, “Nonparametric Bounds on Treatment Effects”) and under a marginal sensitivity model "
+    "(Tan, “A Distributional Approach for Causal Inference Using Propensity Scores”), in which "
     "hidden causes change the odds of choosing an item, against all others, by a factor of at most "
     "Γ = {gamma:g}. Sampling error was added through {confidence} Clopper–Pearson limits, with "
     "Kish's effective sample size over users."
@@ -34,11 +34,11 @@ def part(snapshot: Snapshot, commit: Commit) -> Part | None:
     busiest = set(items["item_id"][:2])
     main = [pair for pair in pairs if {pair["item_id"], pair["other_item_id"]} == busiest]
     main.sort(key=lambda pair: (pair["user_group"] is not None, pair["user_group"]))
-    overall.sort(
-        key=lambda p: (-(p["ci_breakeven_gamma"] or np.inf), p["item_id"], p["other_item_id"])
-    )
+    overall.sort(key=_firmest_first)
     gamma = main[0]["gamma"]
     confidence = f"{commit.settings['bounds']['confidence'] * 100:g}%"
+    is_tweets = "tweets" in commit.inputs
+    outcome = "Share of tweets with positive sentiment" if is_tweets else "Mean outcome"
     blocks: list[str | Chart | Grid] = [
         "People choose their items, so a better outcome may come from the chooser and not the "
         "item. Γ is the factor by which such hidden causes change the odds of a choice; 1 means "
@@ -46,7 +46,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part | None:
         Chart(
             "Mean outcome if every interaction had been with one item",
             f"The most used items. Dots are observed means; sampling error is at {confidence}.",
-            _item_chart(items.sort_values("estimate", kind="stable"), gamma),
+            _item_chart(items.sort_values("estimate", kind="stable"), gamma, outcome),
         ),
         Grid(
             "The leads that are hardest to explain away",
@@ -57,14 +57,21 @@ def part(snapshot: Snapshot, commit: Commit) -> Part | None:
     ]
     if len(main) > 1:
         caption = "Each figure is an average over the group's interactions, and no one user's."
-        blocks.append(
-            Grid("The two most used items, by group", caption, _pair_rows(main[1:], gamma))
-        )
+        if len(main) > 1 + _SHOWN_GROUPS:
+            caption += f" The table `bounds` has all {len(main) - 1:,} groups."
+        rows = _pair_rows(main[1 : 1 + _SHOWN_GROUPS], gamma)
+        blocks.append(Grid("The two most used items, by group", caption, rows))
     methods = _METHODS.format(gamma=gamma, confidence=confidence)
     return Part("Could hidden confounding reorder the items?", blocks, methods=methods)
 
 
-def _item_chart(items: pd.DataFrame, gamma: float) -> Figure:
+def _firmest_first(pair: Figures) -> tuple[object, ...]:
+    """A lead without a break-even lasts under any Γ."""
+    strengths = (-(pair[key] or np.inf) for key in ("ci_breakeven_gamma", "breakeven_gamma"))
+    return *strengths, pair["item_id"], pair["other_item_id"]
+
+
+def _item_chart(items: pd.DataFrame, gamma: float, outcome: str) -> Figure:
     figure = new_figure(1.2 + 0.27 * len(items))
     axes = figure.subplots()
     rows = np.arange(len(items))
@@ -83,19 +90,20 @@ def _item_chart(items: pd.DataFrame, gamma: float) -> Figure:
     )
     axes.use_sticky_edges = False
     axes.margins(0.02)
-    axes.set_xlabel("Mean outcome")
+    axes.set_xlabel(outcome)
     figure.legend(loc="outside upper center", ncols=3, reverse=True)
     return figure
 
 
 def _pair_rows(pairs: list[Figures], gamma: float) -> pd.DataFrame:
+    at = f"at Γ\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{gamma:g}"
     headings = {
         "user_group": "Group",
         "item_id": "Ahead",
         "other_item_id": "Behind",
         "estimate": "Lead",
-        "low": f"Low at Γ = {gamma:g}",
-        "high": f"High at Γ = {gamma:g}",
+        "low": f"Low {at}",
+        "high": f"High {at}",
         "breakeven_gamma": "Break-even Γ",
         "ci_breakeven_gamma": "With sampling error",
     }

@@ -21,9 +21,13 @@ _TOP = 12
 _MOST_BARS = 200
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 _PERIODS |= {"30 days": 30 * 86_400, "365 days": 365 * 86_400}
+_EXPOSURES = {
+    "own_retweet": "its author had retweeted a tweet with that hashtag",
+    "source_post": "an account that its author retweeted before the cutoff had posted that hashtag",
+}
 
 
-def part(snapshot: Snapshot, build: Commit | None, seed: int) -> Part:
+def part(snapshot: Snapshot, ingest: Commit, build: Commit | None, seed: int) -> Part:
     """Tweets seen only inside other records are counted apart."""
     tweets = snapshot.read(TWEETS, ["created_at", "kind", "hashtags"], ~pc.field("embedded"))
     is_retweet = pc.equal(tweets["kind"], "retweet").fill_null(False).to_numpy()
@@ -42,11 +46,33 @@ def part(snapshot: Snapshot, build: Commit | None, seed: int) -> Part:
         *_volume(tweets["created_at"], is_retweet, cutoff),
         *_top_hashtags(hashtags),
     ]
-    methods = ""
+    methods = [_sentiment_method(ingest)]
     if build:
         blocks += [*network.blocks(snapshot, seed), *topics.blocks(snapshot)]
-        methods = topics.methods(snapshot)
-    return Part("The data", blocks, methods=methods)
+        methods += [
+            "Accounts and their retweet graph are described as of the cutoff, "
+            f"{cutoff:%Y-%m-%d %H:%M} UTC. A unit of the study is a tweet from then on, in its "
+            "author's own words, with one of its hashtags. It is treated if, between the cutoff "
+            "and the tweet, "
+            f"{_EXPOSURES[build.settings['build']['exposure']]}.",
+            topics.methods(snapshot),
+        ]
+    return Part("The data", blocks, methods=" ".join(methods).strip())
+
+
+def _sentiment_method(ingest: Commit) -> str:
+    settings = ingest.settings["ingest"]
+    if column := settings["sentiment_column"]:
+        source = f"the dumps' own field `{column}`"
+    elif settings["sentiment"] == "model":
+        name = "/".join(settings["sentiment_model"].split("/")[-2:])
+        source = f"the chance of positive less that of negative, by the classifier `{name}`"
+    else:
+        source = (
+            "the compound score of VADER, an English lexicon (Hutto and Gilbert, “VADER: A "
+            "Parsimonious Rule-based Model for Sentiment Analysis of Social Media Text”)"
+        )
+    return f"Sentiment runs from −1 to 1, and is {source}."
 
 
 def _reading(snapshot: Snapshot, embedded: int) -> Iterator[str | Grid]:
@@ -110,6 +136,7 @@ def _volume(
             f"The study of effects describes accounts by what came before the cutoff, "
             f"{cutoff:%Y-%m-%d %H:%M} UTC, and measures tweets from then on."
         )
+    axes.xaxis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=8))
     axes.set(ylabel=f"Tweets per {period}", xlim=(edges[0], edges[-1]))
     formats = ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
     offsets = ["", "", "%Y", *["%d %b %Y"] * 3]

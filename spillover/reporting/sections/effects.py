@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
-from spillover.reporting.figures import FAINT, MUTED, PALE, PALETTE
+from spillover.reporting.figures import FAINT, INK, MUTED, PALE, PALETTE
 from spillover_graphlib.commit import Commit
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas import effects as tables
@@ -24,6 +24,21 @@ _METHODS = (
     'confounding follows Tan, "A Distributional Approach for Causal Inference Using Propensity '
     'Scores".'
 )
+_UNIT = (
+    "A unit is a tweet in its author's own words, with one of its hashtags. It is treated if the "
+    "author was exposed to that hashtag beforehand. Sentiment runs from −1 to 1."
+)
+_ESTIMATORS = {
+    _HEADLINE: "cross-fitted AIPW",
+    f"{_HEADLINE}_untrimmed": "the same, untrimmed",
+    "aipw": "textbook AIPW",
+    "ipw": "IPW",
+    "dgrl": "graph network (DGRL)",
+    "drl": "network (DRL)",
+    "matching_caliper": "matching within a caliper",
+    "matching_replacement": "matching with replacement",
+}
+_ESTIMANDS = {"ate": "On average", "att": "Among the treated"}
 _ESTIMATES = {
     "study": "Study",
     "estimator": "Estimator",
@@ -38,13 +53,13 @@ _ESTIMATES = {
 _SENSITIVITY = {
     "method": "Method",
     "estimand": "Estimand",
-    "strength": "Γ or E-value",
+    "strength": "Γ",
     "low": "Least effect",
     "high": "Greatest",
     "ci_low": "Interval from",
     "ci_high": "To",
-    "p_value": "Largest p",
 }
+_TESTS = {"method": "Method", "strength": "Γ or E-value", "p_value": "Largest p"}
 _LEARNERS = {
     "target": "Predicts",
     "learner": "Learner",
@@ -66,17 +81,18 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         t[t["study"] == "all"] for t in (balance, overlap, sensitivity)
     )
     sensitivity = sensitivity.sort_values(["method", "estimand", "strength"])
-    # Embeddings multiply the textbook estimators by three; the table below has them all.
-    shown = pooled[~pooled["estimator"].str.endswith(("_node2vec", "_gnn", "_in_sample"))]
-    labels = shown["estimator"].str.replace("_", " ") + ", " + shown["estimand"]
+    is_bound = sensitivity["method"].isin(["manski", "tan"])
+    by_tag = [note for note in facts["notes"] if note.startswith("#")]
 
-    blocks: list[str | Chart | Grid] = [facts["finding"], facts["trust"], *facts["notes"]]
+    blocks: list[str | Chart | Grid] = [_UNIT] if facts["source"] == "tweets" else []
+    blocks += [facts["finding"], facts["trust"]]
+    blocks.append(" ".join(note for note in facts["notes"] if note not in by_tag))
     blocks.append(
         Chart(
             "The effect by each estimator",
-            "With 95% intervals; the headline is dark. The ate is for all units, and the att for "
-            "the treated.",
-            _forest(shown, labels, shown["headline"], facts["outcome"]),
+            "With 95% intervals; the headline is dark. IPW weights units by the inverse of their "
+            "chance of treatment, and AIPW adds a model of the outcome.",
+            _estimator_forest(pooled, facts["outcome"]),
         )
     )
     if len(studies := effects[effects["headline"]]) > 1:
@@ -84,10 +100,11 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         figure = _forest(studies, names, ~studies["tag"], facts["outcome"])
         blocks.append(Chart("The effect of each top hashtag", "With 95% intervals.", figure))
     blocks += [
+        *by_tag,
         Chart(
             "Balance before and after adjustment",
-            "The covariates on which the arms differed most. Within the band, a difference is "
-            "usually held to be negligible.",
+            "The covariates on which the arms differ most, before or with the headline's weights. "
+            "Within the band, a difference is usually held to be negligible.",
             _love_plot(balance),
         ),
         Chart(
@@ -103,19 +120,30 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         ),
         _grid(
             "Every estimate",
+            "With 95% intervals. The ate is the average effect, and the att that on the treated. "
             "Effective sizes are those of equally weighted samples with the same precision.",
-            effects[~effects["tag"] | ~effects["other"]],
+            effects[~effects["tag"] | ~effects["other"]].round(
+                {"effective_treated": 0, "effective_controls": 0}
+            ),
             _ESTIMATES,
         ),
         _grid(
-            "Sensitivity analyses",
-            "Manski's bounds hold under any confounding. Rosenbaum's p-values are one-sided.",
-            sensitivity,
+            "Bounds on the effect",
+            "Manski's hold under any confounding, and Tan's up to Γ.",
+            sensitivity[is_bound],
             _SENSITIVITY,
         ),
         _grid(
+            "Other checks of sensitivity",
+            "An E-value is the risk ratio that a confounder needs with both treatment and outcome. "
+            "Rosenbaum's p-values, where there are enough matched pairs, are one-sided.",
+            sensitivity[~is_bound],
+            _TESTS,
+        ),
+        _grid(
             "The models behind the headline",
-            "Root mean squared error for the outcome, and log loss for the treatment.",
+            "Root mean squared error for the outcome, and log loss for the treatment, whose "
+            "weights are on the log-odds and need not sum to 1.",
             learners.sort_values(["target", "learner"]),
             _LEARNERS,
         ),
@@ -136,6 +164,31 @@ def _short(names: pd.Series | pd.Index) -> list[str]:
     return [name if len(name) < 40 else f"{name[:38]}…" for name in names]
 
 
+def _estimator_forest(pooled: pd.DataFrame, outcome: str) -> Figure:
+    """Estimates of the same thing stand together, under a heading."""
+    # Embeddings multiply the textbook estimators by three; the table has them all.
+    rows = pooled[~pooled["estimator"].str.endswith(("_node2vec", "_gnn", "_in_sample"))]
+    names = rows["estimator"].replace(_ESTIMATORS).str.replace("_", " ")
+    groups = rows["estimand"].map(_ESTIMANDS)
+    rows = rows.assign(
+        label=names.where(groups.notna(), rows["estimand"]),
+        group=groups.fillna("Among those with neighbours"),
+        late=~rows["estimator"].str.startswith(_HEADLINE),
+    ).sort_values("late", kind="stable")
+    rows.loc[rows["estimator"] == "placebo", "group"] = "Should be zero"
+    order = [*_ESTIMANDS.values(), "Among those with neighbours", "Should be zero"]
+    lines = []
+    for group in order:
+        if members := rows[rows["group"] == group].to_dict("records"):
+            lines += [{"label": group, "headline": False}, *members]
+    shown = pd.DataFrame(lines)
+    figure = _forest(shown, shown["label"], shown["headline"], outcome)
+    for label in figure.axes[0].get_yticklabels():
+        if label.get_text() in order:
+            label.set(fontweight="bold", color=INK)
+    return figure
+
+
 def _forest(rows: pd.DataFrame, labels: pd.Series, stressed: pd.Series, outcome: str) -> Figure:
     figure = new_figure(0.9 + 0.24 * len(rows))
     axes = figure.subplots()
@@ -144,6 +197,7 @@ def _forest(rows: pd.DataFrame, labels: pd.Series, stressed: pd.Series, outcome:
     axes.hlines(places, rows["ci_low"], rows["ci_high"], colours)
     axes.scatter(rows["estimate"], places, color=colours, zorder=3)
     axes.set_yticks(places, _short(labels))
+    axes.tick_params(axis="y", length=0)
     axes.set(xlabel=f"Change in {outcome}", ylim=(len(rows) - 0.5, -0.5))
     return figure
 
@@ -151,7 +205,8 @@ def _forest(rows: pd.DataFrame, labels: pd.Series, stressed: pd.Series, outcome:
 def _love_plot(balance: pd.DataFrame) -> Figure:
     gaps = balance.pivot_table("smd", "covariate", "stage").abs()
     gaps = gaps.reindex(columns=["before", "matching", _HEADLINE])
-    gaps = gaps.nlargest(_SHOWN_COVARIATES, "before")[::-1]
+    worst = gaps[["before", _HEADLINE]].max(axis=1).nlargest(_SHOWN_COVARIATES)
+    gaps = gaps.loc[worst.index].sort_values("before", kind="stable")
     figure = new_figure(1.2 + 0.22 * len(gaps))
     axes = figure.subplots()
     places = np.arange(len(gaps))

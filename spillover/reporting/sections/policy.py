@@ -59,7 +59,8 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         f"adjusted for {', '.join(facts['covariates']) or 'no covariates'}, for units and their "
         "neighbours, and assumed that nothing else drives both treatment and outcome."
     )
-    return Part("Policy", blocks, _answers(headline, facts), methods)
+    title = f"What would a policy do to {facts['outcome']}?"
+    return Part(title, blocks, _answers(headline, facts), methods)
 
 
 def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
@@ -68,7 +69,10 @@ def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
     ends = shown.iloc[[0, -1]].drop_duplicates("p").to_dict("records")
     figures = " and ".join(f"{_figure(row, facts)} with {row['p']:.0%} treated" for row in ends)
     beyond = int((~headline["supported"]).sum())
-    usual = "It assumes that no unmeasured trait drives both treatment and outcome."
+    usual = (
+        f"It rests on {facts['units']:,} units, and assumes that no unmeasured trait drives both "
+        "treatment and outcome."
+    )
     if beyond:
         usual += f" {beyond} of {len(headline)} policies lie beyond what the data can support."
     cautions = headline.set_index(["policy", "p"])["caution"]
@@ -99,6 +103,8 @@ def _curves(headline: pd.DataFrame, facts: dict[str, Any]) -> Chart:
         "Bands are 95% intervals. A hollow point lies beyond what the data can support: it is the "
         "model's extrapolation, and may be off by more than its band."
     )
+    if (headline["policy"] == "shift").any():
+        caption += " A shift raises or lowers each unit's own odds of treatment."
     return Chart("Policy curves", caption, figure)
 
 

@@ -16,6 +16,7 @@ from spillover_graphlib.schemas import recommend as tables
 
 _SHOWN_USERS, _SHOWN_ITEMS = 5, 5
 _THIN = 200
+_SHOWN_GROUPS = 100
 _LEADERBOARD = {
     "ndcg": "NDCG",
     "recall": "Recall",
@@ -33,7 +34,7 @@ _CITED = {
     'Datasets")',
     "attention_fair": 'meta-path attention (after Wang et al., "Heterogeneous Graph Attention '
     'Network") with a fairness term',
-    "blend": "a weighted sum of them",
+    "blend": "and a weighted sum of them",
 }
 
 
@@ -42,7 +43,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     opening = (
         f"{facts['users']:,} users each have a list of up to {facts['k']} {facts['item_kind']} "
         f"that they have not used, from a catalogue of {facts['catalogue']:,}. "
-        f"Served: {facts['served']}."
+        f"The model that made them is `{facts['served']}`."
     )
     lists = list(_explained_lists(snapshot))
     if facts["saved_from"]:
@@ -58,11 +59,13 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         opening,
         Chart(
             f"NDCG@{facts['k']} on the test split",
-            "With 95% intervals. The dark bar is served; it was picked before the test was opened.",
+            "NDCG is 1 if a list starts with just what the user went on to use. With 95% "
+            "intervals. The dark bar is served; it was picked before the test was opened.",
             _leader_chart(ndcg),
         ),
         Grid(
             "The leaderboard",
+            "Recall is the share of later uses that were listed, and HR that of users with a hit. "
             "Gaps are the largest between two groups, and lower is fairer. Groups that differ in "
             "taste have a parity gap even when they are served equally well.",
             leaders.rename_axis("Model").reset_index(),
@@ -79,12 +82,12 @@ def _answer(overall: pd.DataFrame, facts: dict[str, Any]) -> Answer:
     served, k = overall[overall["served"]].set_index("metric"), facts["k"]
     recall = served.loc["recall"]
     finding = (
-        f"A top-{k} list holds {recall['value']:.1%} of what a user goes on to use (95% interval "
-        f"{recall['ci_low']:.1%} to {recall['ci_high']:.1%})"
+        f"A top-{k} list holds {recall['value']:.1%} of the {facts['item_kind']} that a user "
+        f"goes on to use (95% interval {recall['ci_low']:.1%} to {recall['ci_high']:.1%})"
     )
     popular = overall[(overall["model"] == "popularity") & (overall["metric"] == "recall")]
     if len(popular) and facts["served"] != "popularity":
-        finding += f", against {popular['value'].iloc[0]:.1%} for popularity"
+        finding += f", against {popular['value'].iloc[0]:.1%} for the most popular"
     few = ", which is few" if recall["users"] < _THIN else ""
     trust = f"Measured offline on {recall['users']:,} users{few}. "
     if "equal_opportunity" in served.index:
@@ -121,6 +124,10 @@ def _slices(served: pd.DataFrame, group: str | None) -> Grid:
     rows = rows.assign(least=least).sort_values(
         ["least", "users", "slice"], ascending=[True, False, True]
     )
+    caption = "Recall has its 95% interval. Activity is how many items a user had before the test."
+    if len(small := rows.index[rows["slice_kind"] == "group"][_SHOWN_GROUPS:]):
+        rows = rows.drop(small)
+        caption += f" {len(small):,} smaller groups are only in `recommendation_metrics`."
     headings = {
         "slice": "Users",
         "users": "Tested",
@@ -131,7 +138,7 @@ def _slices(served: pd.DataFrame, group: str | None) -> Grid:
     }
     return Grid(
         f"The served lists, by {f'{group} and ' if group else ''}activity",
-        "Recall has its 95% interval. Activity is how many items a user had before the test.",
+        caption,
         rows[list(headings)].rename(columns=headings),
     )
 
@@ -146,7 +153,7 @@ def _frontier(snapshot: Snapshot, aim: str) -> Iterator[Chart]:
     axes.plot(points[gap], points["ndcg"], "o-", color=PALE)
     axes.plot(*points[points["chosen"]][[gap, "ndcg"]].to_numpy().T, "o", markersize=9)
     for weight, *place in points[["weight", gap, "ndcg"]].to_numpy():
-        axes.annotate(f"λ = {weight:g}", (place[0], place[1]), (6, 6), textcoords="offset points")
+        axes.annotate(f"λ = {weight:g}", (place[0], place[1]), (-14, 9), textcoords="offset points")
     axes.margins(0.2)
     axes.set_xlabel(f"Largest gap between groups in {'lists' if aim == 'parity' else 'Recall'}")
     axes.set_ylabel("NDCG")
@@ -192,7 +199,7 @@ def _explained_lists(snapshot: Snapshot) -> Iterator[Grid]:
     firsts = lists.to_pandas().sort_values("rank").groupby("user_id")["item_id"].agg(", ".join)
     rows = pd.DataFrame({"First in the list": firsts})
     if len(why):
-        rows["Attention"] = why.groupby("user_id")["text"].agg("; ".join)
+        rows["Attention"] = why.groupby("user_id")["text"].agg("\n".join)
     caption = (
         "Attention Fair's weight on each meta-path, with the node it looked at most; the rest is "
         "on the profile. Attention shows what the model read, and not what caused a choice."

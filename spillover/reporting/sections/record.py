@@ -27,7 +27,7 @@ def part(steps: Sequence[Commit]) -> Part:
         for step in steps
     ]
     versions = [
-        {"Step": _name(step), "Read": _listed(step.inputs), "Wrote": _listed(step.outputs)}
+        {"Step": _name(step), "Read": _inputs(step, steps), "Wrote": _listed(step.outputs)}
         for step in steps
     ]
     rows = [row for step in steps for row in _settings(step)]
@@ -39,7 +39,11 @@ def part(steps: Sequence[Commit]) -> Part:
             Grid(
                 "Steps", "Each is a row of `ingests`, `builds` or `runs`.", pd.DataFrame(overview)
             ),
-            Grid("Table versions", "The Delta version of each table.", pd.DataFrame(versions)),
+            Grid(
+                "Table versions",
+                "The Delta version of each table. A step's name stands for all that it wrote.",
+                pd.DataFrame(versions),
+            ),
             Grid(
                 "Settings",
                 "Those that differ from the default come first, with the default beside them."
@@ -57,18 +61,34 @@ def _name(step: Commit) -> str:
     return step.step if step.name is None else f"{step.step} ({step.name})"
 
 
+def _inputs(step: Commit, steps: Sequence[Commit]) -> str:
+    rest, names = dict(step.inputs), []
+    for other in steps:
+        if other.outputs and other.outputs.items() <= rest.items():
+            names.append(_name(other))
+            rest = {table: at for table, at in rest.items() if table not in other.outputs}
+    return ", ".join([*names, _listed(rest)] if rest else names)
+
+
 def _listed(versions: dict[str, int]) -> str:
     return ", ".join(f"{table}\N{NO-BREAK SPACE}v{at}" for table, at in sorted(versions.items()))
 
 
 def _settings(step: Commit) -> Iterator[tuple[str, str, str, str]]:
-    """The settings that bear on a step's results, as far as its commit row has them."""
+    """The settings that bear on a step's results, as far as its commit row has them.
+
+    Those that are unset by default, and those of `read`, are listed only if they were changed.
+    """
     defaults = Settings().model_dump(mode="json")
     sections = [step.step, *_ALSO_READS.get(step.step, [])]
     for key, _ in documented_fields():
-        if key.partition(".")[0] in sections and (value := _at(step.settings, key)) is not None:
-            default = _at(defaults, key)
-            yield _name(step), key, value, "" if value == default else str(default)
+        section, value, default = key.partition(".")[0], _at(step.settings, key), _at(defaults, key)
+        if value is None or section not in (*sections, "read"):
+            continue
+        if value != default:
+            yield _name(step), key, value, str(default)
+        elif section != "read" and value != "null":
+            yield _name(step), key, value, ""
 
 
 def _at(values: Any, key: str) -> str | None:

@@ -23,7 +23,7 @@ def blocks(snapshot: Snapshot) -> Iterator[Grid]:
             "Most probable words": [", ".join(words[:_KEYWORDS]) for words in topics["keywords"]],
             "Tweets": topics["tweets"],
             "Share": topics["share"].map("{:.1%}".format),
-            "Coherence": topics["coherence"],
+            "Coherence": topics["coherence"].round(3),
         }
         caption = (
             "Fitted on tweets before the cutoff; each tweet other than a retweet counts under its "
@@ -63,5 +63,6 @@ def methods(snapshot: Snapshot) -> str:
     return (
         "Topics come from latent Dirichlet allocation (Blei, Ng and Jordan, “Latent Dirichlet "
         "Allocation”), fitted on tweets before the cutoff; of the numbers of topics tried, the one "
-        "with the highest mean normalised pointwise mutual information among keywords is kept."
+        "with the highest mean normalised pointwise mutual information among keywords is kept, "
+        "passing over any in which two topics share most of their keywords."
     )
