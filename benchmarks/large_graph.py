@@ -4,6 +4,7 @@ Each node's label is the mean of its neighbours' first feature, which only the g
 """
 
 import argparse
+import math
 import tempfile
 import time
 from pathlib import Path
@@ -31,9 +32,8 @@ class NeighbourMean(Task):
 
     def labels(self, rows: np.ndarray) -> torch.Tensor:
         near = sample_neighbours(self.graph, rows, [ALL], 0)
-        return torch.tensor(aggregate(self.features, near.indptr, near.sources, None, mean=True))[
-            :, :1
-        ]
+        means = aggregate(self.features, near.indptr, near.sources, mean=True)
+        return torch.tensor(means[:, :1])
 
     def loss(self, rows: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         subgraph = sample_neighbours(self.graph, rows, FANOUTS, int(rng.integers(2**63)))
@@ -61,15 +61,18 @@ def main() -> None:
         folder, began = Path(scratch), time.perf_counter()
         write(folder, options.nodes, options.edges)
         graph, features = Graph.load(folder), np.load(folder / "features.npy", mmap_mode="r")
-        print(f"{len(graph.indices):,} edges, written in {time.perf_counter() - began:.0f} s")
+        print(
+            f"{len(graph.indices):,} directed edges, written in {time.perf_counter() - began:.0f} s"
+        )
         schedule = Schedule(epochs=1, batch_size=BATCH, epoch_examples=STEPS * BATCH)
         began = time.perf_counter()
         task = fit(Worker(), "sage", lambda: NeighbourMean(graph, features), schedule, 0).task
         seconds, memory = time.perf_counter() - began, psutil.Process().memory_info()
-        rows, rng = np.arange(0, options.nodes, options.nodes // 5000), np.random.default_rng(1)
+        steps, rng = min(STEPS, math.ceil(options.nodes / BATCH)), np.random.default_rng(1)
+        rows = rng.integers(options.nodes, size=5000)
         explained = 1 - task.loss(rows, rng).item() / task.labels(rows).var().item()
         print(
-            f"{1000 * seconds / STEPS:.1f} ms a step; R² {explained:.2f}; "
+            f"{1000 * seconds / steps:.1f} ms a step; R² {explained:.2f}; "
             f"{(memory.rss - memory.shared) / 1e9:.1f} GB beside the mapped files"
         )
 

@@ -75,7 +75,10 @@ def compare(nodes: int, edges: int, folder: Path) -> None:
         rounds=5,
     )
     print(f"{nodes:,} nodes, {len(graph.indices):,} edges, largest hub {graph.degrees().max():,}")
-    for job, peer in (("load", "NeighborLoader"), ("step", "trimmed GraphSAGE")):
+    # Spillover averages the first layer's neighbours while loading, and GraphSAGE in its step.
+    for side in ("", "their "):
+        seconds[f"{side}both"] = seconds[f"{side}load"] + seconds[f"{side}step"]
+    for job, peer in (("load", "NeighborLoader"), ("step", "trimmed GraphSAGE"), ("both", "PyG")):
         mine, other = (1000 * seconds[name] / BATCHES for name in (job, f"their {job}"))
         print(f"  {job}: {mine:.2f} ms a batch; {peer} {other:.2f} ms; {other / mine:.1f}x")
 

@@ -1,10 +1,14 @@
-"""Runs stages on the stock stack, and prints their seconds as JSON."""
+"""Runs stages on the stock stack, and prints their seconds as JSON.
+
+Imports are timed apart, as Spillover's own stage timings leave them out.
+"""
 
 import json
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from importlib import import_module
 
 
 def spark_stages(dumps: str) -> Iterator[str]:
@@ -12,6 +16,7 @@ def spark_stages(dumps: str) -> Iterator[str]:
     from benchmarks.stock.ingest import ingest
     from benchmarks.stock.session import stock_session
 
+    yield "imports"
     with tempfile.TemporaryDirectory() as scratch, stock_session(scratch) as spark:
         ingest(spark, dumps, f"{scratch}/lake")
         yield "ingest"
@@ -22,7 +27,11 @@ def spark_stages(dumps: str) -> Iterator[str]:
 def training_stages(lake: str) -> Iterator[str]:
     from benchmarks.stock.training import answer
 
-    for stage in ("effects", "recommend", "policy", "report"):
+    questions = "effects", "recommend", "policy"
+    for question in questions:
+        import_module(f"spillover_training.{question}.job")
+    yield "imports"
+    for stage in (*questions, "report"):
         answer(stage, lake)
         yield stage
 

@@ -1,6 +1,7 @@
 """`spark.read.json` with a schema, VADER in a pandas UDF, and Delta."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
@@ -62,8 +63,9 @@ def ingest(spark: SparkSession, dumps: str, lake: str) -> None:
         from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
         analyzer = SentimentIntensityAnalyzer()
+        score = cache(lambda text: analyzer.polarity_scores(text)["compound"])  # Retweets repeat.
         for texts in batches:
-            yield texts.map(lambda t: analyzer.polarity_scores(t)["compound"], na_action="ignore")
+            yield texts.map(score, na_action="ignore")
 
     records = spark.read.json(dumps, SCHEMA, pathGlobFilter="*.gz")
     sightings = save(sightings_of(records), lake, "sightings")

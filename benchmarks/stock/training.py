@@ -1,10 +1,12 @@
 """The three questions on `NeighborLoader` with pyg-lib, and on PyG's own layers.
 
 Models, samples and estimators are Spillover's, so they are the same on both sides. Only sampling,
-message passing and meta-path attention are swapped, in the driver and in every Ray worker.
+message passing and meta-path attention are swapped, in the driver and in every Ray worker. So this
+side keeps Spillover's other kernels and its Ray settings, and is quicker than a wholly stock one.
 """
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -13,24 +15,35 @@ from torch_geometric.data import Data
 from torch_geometric.loader import NeighborLoader
 from torch_geometric.utils import trim_to_layer
 
+import spillover
+from spillover_graphlib.errors import Unanswerable
 from spillover_training import ray_train
 from spillover_training.encoder import GraphEncoder
 from spillover_training.recommend.models import attention
 
-_loaders = {}
+_graphs = {}
 
 
 def _loader(graph, features, fanouts):
-    key = id(graph), id(features), tuple(fanouts)
-    if key not in _loaders:
-        data = Data(x=torch.tensor(features), edge_index=torch.tensor(graph.edge_index()))
-        _loaders[key] = NeighborLoader(data, list(fanouts), is_sorted=True), graph, features
-    return _loaders[key][0]
+    """One copy of each graph as PyG's `Data`, and one loader on it for each fan-out."""
+    key = id(graph), id(features)
+    if key not in _graphs:
+        data = Data(x=torch.tensor(features), edge_index=torch.from_numpy(graph.edge_index()))
+        _graphs[key] = data, {}, graph, features
+    data, loaders, *_ = _graphs[key]
+    if fanouts not in loaders:
+        loaders[fanouts] = NeighborLoader(data, list(fanouts), is_sorted=True)
+    return loaders[fanouts]
 
 
 def _forward(self, graph, features, request):
-    seeds, places = np.unique(request[0], return_inverse=True)
-    batch = _loader(graph, features, request[1])(torch.as_tensor(seeds))
+    nodes, fanouts, seed = request
+    seeds, places = np.unique(nodes, return_inverse=True)
+    # Validation must see the same sample each time, or noise would decide when training stops.
+    with torch.random.fork_rng([], enabled=not self.training):
+        if not self.training:
+            torch.default_generator.manual_seed(seed)
+        batch = _loader(graph, features, tuple(fanouts))(torch.as_tensor(seeds))
     hidden, edges = batch.x, batch.edge_index
     for layer, conv in enumerate(self.convs):
         if layer:
@@ -46,12 +59,10 @@ def use_stock_layers() -> None:
     attention._Fused.apply = attention.attend_in_torch
     for name, module in list(sys.modules.items()):
         if name.startswith("spillover") and hasattr(module, "sample_neighbours"):
-            module.sample_neighbours = lambda graph, seeds, fanouts, seed: (seeds, fanouts)
+            module.sample_neighbours = lambda graph, *request: request
 
 
 def answer(question: str, lake: str) -> None:
-    import spillover
-
     on_ray = ray_train.train_on_ray
 
     def on_stock_workers(job, *rest):
@@ -59,5 +70,6 @@ def answer(question: str, lake: str) -> None:
 
     use_stock_layers()
     ray_train.train_on_ray = on_stock_workers
-    getattr(spillover, question)(lake)
+    with suppress(Unanswerable):
+        getattr(spillover, question)(lake)
     ray_train.train_on_ray = on_ray
