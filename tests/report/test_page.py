@@ -129,3 +129,22 @@ def test_the_least_data_still_makes_a_page(lake, tweets, edges):
     text = words(page_of(lake))
     assert f"tweets {tweets} of them retweets 0" in text
     assert ("The 2 accounts in the largest piece" in text) == bool(edges)
+
+
+def test_methods_define_the_outcome_and_the_treatment(page):
+    methods = words(page).rpartition("Methods")[2]
+    assert "compound score of VADER" in methods
+    assert "cutoff, 2019-04-04 00:00 UTC" in methods
+    assert "its author had retweeted a tweet with that hashtag" in methods
+
+
+def test_a_step_stands_for_the_tables_that_it_wrote(built, ask):
+    ask(built, "tweets", -0.5)
+    page = page_of(built)
+    assert table(page, "settings-table-versions")["Read"].tolist() == [
+        "",
+        "ingest",
+        "ingest, build",
+    ]
+    assert "null" not in table(page, "settings-settings")["Value"].tolist()
+    assert "Found −0.5 in" in words(page)

@@ -81,6 +81,8 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         t[t["study"] == "all"] for t in (balance, overlap, sensitivity)
     )
     sensitivity = sensitivity.sort_values(["method", "estimand", "strength"])
+    sizes = {"effective_treated": 0, "effective_controls": 0}
+    listed = effects[~effects["tag"] | ~effects["other"]].round(sizes)
     is_bound = sensitivity["method"].isin(["manski", "tan"])
     by_tag = [note for note in facts["notes"] if note.startswith("#")]
 
@@ -119,12 +121,10 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
             _sensitivity_curve(sensitivity.query("method == 'tan' and estimand == 'ate'")),
         ),
         _grid(
-            "Every estimate",
+            "The estimates",
             "With 95% intervals. The ate is the average effect, and the att that on the treated. "
             "Effective sizes are those of equally weighted samples with the same precision.",
-            effects[~effects["tag"] | ~effects["other"]].round(
-                {"effective_treated": 0, "effective_controls": 0}
-            ),
+            listed.assign(estimator=listed["estimator"].str.replace("_", " ")),
             _ESTIMATES,
         ),
         _grid(
@@ -204,7 +204,8 @@ def _forest(rows: pd.DataFrame, labels: pd.Series, stressed: pd.Series, outcome:
 
 def _love_plot(balance: pd.DataFrame) -> Figure:
     gaps = balance.pivot_table("smd", "covariate", "stage").abs()
-    gaps = gaps.reindex(columns=["before", "matching", _HEADLINE])
+    matching = "matching" if "matching" in gaps else "matching_replacement"
+    gaps = gaps.reindex(columns=["before", matching, _HEADLINE])
     worst = gaps[["before", _HEADLINE]].max(axis=1).nlargest(_SHOWN_COVARIATES)
     gaps = gaps.loc[worst.index].sort_values("before", kind="stable")
     figure = new_figure(1.2 + 0.22 * len(gaps))
@@ -213,10 +214,11 @@ def _love_plot(balance: pd.DataFrame) -> Figure:
     axes.axvspan(0, 0.1, color=FAINT)
     for stage, label, marker, colour in (
         ("before", "Before", "o", PALETTE[1]),
-        ("matching", "After matching", "x", PALETTE[5]),
+        (matching, "After " + matching.replace("_", " with "), "x", PALETTE[5]),
         (_HEADLINE, "With the headline's weights", "o", PALETTE[0]),
     ):
-        axes.plot(gaps[stage], places, marker, color=colour, label=label, clip_on=False)
+        if stage != matching or gaps[stage].notna().any():
+            axes.plot(gaps[stage], places, marker, color=colour, label=label, clip_on=False)
     axes.set_yticks(places, _short(gaps.index))
     axes.grid(axis="y")
     axes.set_xlabel("Absolute standardised mean difference")
