@@ -237,9 +237,13 @@ def _write(
     delta: DeltaTable, rows: pa.RecordBatchReader, mode: Any, where: str | None = None
 ) -> None:
     """Columns that only another release knows are left null."""
-    has_more = len(delta.schema().fields) > len(rows.schema)
-    merge: Any = "merge" if has_more else None
-    write_deltalake(delta, rows, mode=mode, predicate=where, schema_mode=merge)
+    held = pa.schema(delta.schema().to_arrow())
+    # delta-rs refuses rows whose column comments differ from the table's, as another release's may.
+    schema = pa.schema(f.with_metadata(held.field(f.name).metadata or {}) for f in rows.schema)
+    batches = (pa.record_batch(batch.columns, schema=schema) for batch in rows)
+    stream = pa.RecordBatchReader.from_batches(schema, batches)
+    merge: Any = "merge" if len(held) > len(schema) else None
+    write_deltalake(delta, stream, mode=mode, predicate=where, schema_mode=merge)
 
 
 def _stream(

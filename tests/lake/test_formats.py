@@ -68,6 +68,14 @@ def test_releases_with_more_and_fewer_columns_share_a_table(lake, monkeypatch, o
     assert ("c", None) in pl.read_delta(lake.path(old.name)).select(key, "added").rows()
 
 
+def test_a_release_may_reword_a_columns_comment(lake, monkeypatch):
+    write(lake, EFFECTS, study="a")
+    columns = [field.with_metadata({"comment": "Reworded."}) for field in EFFECTS.columns]
+    new = replace(EFFECTS, columns=tuple(columns))
+    monkeypatch.setitem(TABLES, new.name, new)
+    assert write(lake, new, study="b")["study"].to_pylist() == ["b"]
+
+
 def test_a_table_that_a_later_release_adds_starts_empty(lake, monkeypatch):
     write(lake, EFFECTS, estimate=1.0)
     added = result_table("added", "effects", "thing", (column("user_id", STRING, "Who."),))
