@@ -91,6 +91,27 @@ def test_intervals_of_a_mean_cover_it():
     assert 0.9 < np.mean([low <= 0.3 <= high for _, low, high in found]) < 0.98
 
 
+@pytest.mark.parametrize(
+    "rates", [[0.3, 0.3], [0.1] * 12, [0.2, 0.5], [0.3] * 6 + [0.4] * 6], ids=str
+)
+def test_intervals_of_the_largest_gap_and_the_worst_group_cover_them(rates):
+    rng, rates = np.random.default_rng(0), np.array(rates)
+    groups = np.repeat(np.arange(len(rates)), [300, *[30] * (len(rates) - 1)])
+    weights, covered = metrics.resamples(len(groups), 0), []
+    for _ in range(300):
+        found = metrics.GroupMeans(1.0 * (rng.random(len(groups)) < rates[groups]), groups, weights)
+        pairs = (found.gap(), np.ptp(rates)), (found.least(), rates.min())
+        covered.append([low <= truth <= high for (_, low, high), truth in pairs])
+    assert np.mean(covered, axis=0).min() > 0.92
+
+
+def test_the_gap_between_two_groups_has_the_textbook_interval():
+    values, groups = np.repeat([1.0, 0, 1, 0], [300, 200, 200, 300]), np.repeat([0, 1], 500)
+    found = metrics.GroupMeans(values, groups, metrics.resamples(1000, 0, 2000)).gap()
+    margin = 1.96 * np.sqrt(2 * 0.24 / 500)
+    assert found == pytest.approx((0.2, 0.2 - margin, 0.2 + margin), abs=0.003)
+
+
 def test_sentiment_figures_equal_scikit_learn():
     rng = np.random.default_rng(0)
     truth, groups = rng.integers(4, size=200), rng.integers(2, size=200)

@@ -7,8 +7,12 @@ import pytest
 from spillover.reporting.sections.recommend import part
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake
+from spillover_training.recommend import serving
+from spillover_training.recommend.history import History
 from spillover_training.recommend.job import recommend
+from spillover_training.recommend.models.base import Trained
 from spillover_training.recommend.models.registry import SCALABLE
+from spillover_training.worker import Worker
 
 
 def lists_of(result):
@@ -121,6 +125,64 @@ def test_a_split_column_keeps_times_only_if_it_follows_them(clubs, read):
     assert np.bincount(mixed.log.at.astype(int)).tolist() == [len(rows) - 200, 100, 100]
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda rows: rows.rename(columns={"time": "Timestamp"}), "split by time"),
+        (lambda rows: rows.assign(time=rows["time"] // 50), "split at random"),
+        (
+            lambda rows: rows.assign(split=np.resize(["train", "train", "valid"], len(rows))),
+            "the test drawn at random",
+        ),
+    ],
+)
+def test_the_summary_and_the_report_say_how_the_split_was_made(change, words, lake, clubs, quick):
+    result = recommend(lake, quick(models="popularity"), interactions=change(clubs[0]))
+    assert words in result.summary
+    assert words.removeprefix("split") in part(result.tables, lake.last("recommend")).methods
+
+
+def test_two_ray_workers_list_everyone_and_agree_with_one(run, lake, clubs, quick, ray_cluster):
+    settings = quick(serve="blend").updated({"training.workers": 2})
+    shared = recommend(lake, settings, interactions=clubs[0], users=clubs[1], group="side")
+    lists = lists_of(shared)
+    pd.testing.assert_frame_equal(lists.iloc[:, :2], lists_of(run[1]).iloc[:, :2])
+    assert lists.merge(clubs[0]).empty
+    assert shared["recommendation_explanations"]["user_id"].nunique() == 150
+    one, two = (
+        result["recommendation_metrics"]
+        .query("split == 'test' and slice == 'all' and metric == 'ndcg@5'")
+        .set_index("model")["value"]
+        .sort_index()
+        for result in (run[1], shared)
+    )
+    drawn = ["attention_fair", "blend"]  # Each worker draws its own batches.
+    np.testing.assert_allclose(two.drop(drawn), one.drop(drawn), atol=0.01)
+    np.testing.assert_allclose(two[drawn], one[drawn], atol=0.1)
+
+
+def test_only_the_first_worker_keeps_the_lists(clubs, quick, read, monkeypatch):
+    history = History(read(clubs[0])[0], np.inf, quick().recommend)
+    popular = serving.Recommender("popularity", {"popularity": Trained({"half_life": None})}, None)
+    whole = serving.serve(Worker(), history, popular).parts[0].lists.columns
+    rounds = []
+
+    def share(worker, function, items):
+        rounds.append(len(items))
+        return [function(worker, item) for item in items]
+
+    monkeypatch.setattr(Worker, "share", share)
+    monkeypatch.setattr(serving, "_USERS_IN_A_PART", 35)
+    first, second = (serving.serve(Worker(rank=r, count=2), history, popular) for r in (0, 1))
+    np.testing.assert_array_equal(np.vstack([part.lists.columns for part in first.parts]), whole)
+    assert (second.parts, rounds) == ([], [2, 2, 1] * 2)
+
+
+def test_a_blend_of_nothing_is_refused(quick):
+    with pytest.raises(InputError, match="add another model"):
+        quick(models="popularity", serve="blend", debias="pd")
+
+
 @pytest.mark.parametrize(("prefix", "is_offered_self"), [("account", False), ("", True)])
 def test_an_account_is_not_offered_itself(prefix, is_offered_self, lake, quick):
     pairs = [(f"{prefix}{n}", f"{prefix}{(n + step) % 8}") for n in range(8) for step in (1, 2)]
@@ -145,6 +207,7 @@ def test_an_unused_item_is_placed_by_its_attributes(lake, clubs, quick):
         (lambda rows: rows.assign(split="holdout"), {}, "write train, valid or test"),
         (lambda rows: rows.assign(split="test"), {}, "nothing to train on"),
         (lambda rows: rows.assign(time=rows["time"].shift()), {}, "have no time"),
+        (lambda rows: rows.assign(time=rows["time"].shift(fill_value=np.inf)), {}, "infinite"),
         (lambda rows: rows, {"group": "party"}, "--group names party"),
         (lambda rows: rows.assign(g=rows["item_id"]), {"group": "g"}, "more than one g"),
         (lambda rows: rows, {"users": pd.DataFrame({"user_id": ["7"], "a": [1]})}, "the same way"),

@@ -115,4 +115,6 @@ class RecommendSettings(Section):
             raise ValueError("heads must divide dimensions")
         if self.serve not in ("best", "blend", *self.models):
             raise ValueError(f"to serve {self.serve}, add it to models")
+        if (self.serve, self.debias, self.models) == ("blend", "pd", ("popularity",)):
+            raise ValueError("a blend leaves popularity out under debias=pd; add another model")
         return self

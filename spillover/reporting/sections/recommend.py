@@ -24,6 +24,7 @@ _LEADERBOARD = {
     "auc": "AUC",
     "equal_opportunity": "Recall gap",
     "demographic_parity": "Parity gap",
+    "shuffled_parity": "Parity by chance",
     "item_gini": "Item Gini",
     "coverage": "Coverage",
 }
@@ -71,7 +72,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
             leaders.rename_axis("Model").reset_index(),
         ),
         _slices(test[test["served"] & (test["slice_kind"] != "all")], facts["group"]),
-        *_frontier(snapshot, commit.settings["recommend"]["fairness"]),
+        *_frontier(snapshot, commit.settings["recommend"]["fairness"], facts["served"]),
         *_sentiment(overall),
         *lists,
     ]
@@ -93,7 +94,8 @@ def _answer(overall: pd.DataFrame, facts: dict[str, Any]) -> Answer:
     if "equal_opportunity" in served.index:
         gap = served.loc["equal_opportunity"]
         trust += (
-            f"By {facts['group']}, the best and worst served differ by {100 * gap['value']:.1f} "
+            f"By {facts['group']}, among groups of {facts['smallest_group']:,} or more tested "
+            f"users, the best and worst served differ by {100 * gap['value']:.1f} "
             f"points ({100 * gap['ci_low']:.1f} to {100 * gap['ci_high']:.1f})."
         )
     else:
@@ -143,7 +145,7 @@ def _slices(served: pd.DataFrame, group: str | None) -> Grid:
     )
 
 
-def _frontier(snapshot: Snapshot, aim: str) -> Iterator[Chart]:
+def _frontier(snapshot: Snapshot, aim: str, served: str) -> Iterator[Chart]:
     gap = "demographic_parity" if aim == "parity" else "equal_opportunity"
     points = snapshot.read(tables.FAIRNESS_FRONTIER).to_pandas().dropna(subset=gap)
     if len(points) < 2:
@@ -161,6 +163,8 @@ def _frontier(snapshot: Snapshot, aim: str) -> Iterator[Chart]:
         "Attention Fair on validation, with each weight of its fairness term. Up and left is "
         "better; the large dot was kept."
     )
+    if served != "attention_fair":
+        caption += f" The served lists come from {served}, and are not on this curve."
     yield Chart("What fairness costs", caption, figure)
 
 
@@ -212,8 +216,9 @@ def _methods(models: list[str], facts: dict[str, Any]) -> str:
         _CITED.get(name, name) for name in sorted(models, key=lambda m: (m == "blend", m))
     )
     return (
-        f"Interactions were split {'by time ' if facts['timed'] else ''}into training, validation "
-        f"and test parts. We compared {compared}. Settings and the served model were chosen on "
+        f"Interactions were split into training, validation and test parts "
+        f"{facts['split']}. We compared {compared}. Settings and the served model were chosen on "
         "validation; each model was then refitted, and tested once by ranking the whole catalogue "
-        "less the items already used. Intervals are from 200 bootstrap resamples of users."
+        "less the items already used. Intervals are from 200 bootstrap resamples of users; "
+        "those of gaps in Recall are Bonferroni limits over all pairs of groups."
     )

@@ -17,6 +17,7 @@ from numba import njit
 from spillover_graphlib.kernels import frozen
 
 NONE = -1
+BY_TIME, AT_RANDOM = "by time", "at random"
 
 
 class Trails(NamedTuple):
@@ -44,6 +45,8 @@ class Corpus:
     timed: bool
     valid_from: float
     test_from: float
+    split: str = BY_TIME
+    """How the three parts were made, in words that follow "split"."""
     groups: np.ndarray
     """int32 [users], or `NONE` where unknown."""
     user_traits: np.ndarray

@@ -8,7 +8,15 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.paths import Leg, sample_paths
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.tabular import Source, binary, read_table
-from spillover_training.recommend.corpus import NONE, Corpus, make_log, make_trails, pair_codes
+from spillover_training.recommend.corpus import (
+    AT_RANDOM,
+    BY_TIME,
+    NONE,
+    Corpus,
+    make_log,
+    make_trails,
+    pair_codes,
+)
 from spillover_training.recommend.sources import (
     Data,
     chosen_metapaths,
@@ -22,6 +30,12 @@ _SPLITS = {
     **dict.fromkeys(("train", "training"), _TRAIN),
     **dict.fromkeys(("valid", "validation", "val", "dev"), _VALID),
     **dict.fromkeys(("test", "testing"), _TEST),
+}
+_SPLIT_IF_LACKING: dict[tuple[int, ...], str] = {
+    (): "as the table says",
+    (_VALID,): "as the table says, with validation drawn at random from its train rows",
+    (_TEST,): "as the table says, with the test drawn at random from its train rows",
+    (_TEST, _VALID): AT_RANDOM,
 }
 
 
@@ -38,12 +52,14 @@ def read_tables(
         settings.read,
         required=ids,
         text=[*ids, "split"],
-        times=["time"],
+        times=["time", "timestamp"],
         optional=["outcome", *named],
         rest=False,
     )
     if rows.empty:
         raise InputError("The interactions table has no rows.")
+    if "time" not in rows:
+        rows = rows.rename(columns={"timestamp": "time"})
     rows = rows.drop(columns=[c for c in ("time", "split") if c in rows and rows[c].isna().all()])
     _require_filled(rows, [*ids, "time", "split"], "interactions")
     user, people = _number(rows["user_id"], _attributes(users, "user_id", settings, named))
@@ -54,7 +70,7 @@ def read_tables(
     pairs, pair = np.unique(pair_codes(user, item), return_inverse=True)
     require_enough(len(pairs), len(things), "items")
 
-    at, horizons = _clock(rows, pair, settings)
+    at, horizons, split = _clock(rows, pair, settings)
     log = make_log(len(people), user, item, at)
     trails = {"user-item": log}
     for name in chosen_metapaths(["user-item-user"], settings.recommend):
@@ -79,6 +95,7 @@ def read_tables(
         timed=horizons is not None,
         valid_from=horizons[0] if horizons else _VALID,
         test_from=horizons[1] if horizons else _TEST,
+        split=split,
         item_traits=item_traits,
         listed=things.index.isin(listed.index),
         owners=np.where(is_self, twins, NONE),
@@ -145,32 +162,31 @@ def _group_of_rows(rows: pd.DataFrame, user: np.ndarray, group: str) -> pd.Serie
 
 def _clock(
     rows: pd.DataFrame, pair: np.ndarray, settings: Settings
-) -> tuple[np.ndarray, tuple[float, float] | None]:
-    """Each row's `at`, and the horizons if that is a time.
+) -> tuple[np.ndarray, tuple[float, float] | None, str]:
+    """Each row's `at`, the horizons if that is a time, and how the parts were made.
 
     A `split` column always decides; its times are used only if it cuts them into three eras.
     """
     times = _seconds(rows["time"]) if "time" in rows else None
     if times is not None and "split" not in rows:
         if horizons := time_horizons(_first(times, pair), settings.recommend):
-            return times, horizons
+            return times, horizons, BY_TIME
         times = None
     stage = _stages(rows["split"]) if "split" in rows else np.zeros(len(rows))
     if times is not None and len(np.unique(stage)) == 3:
         train, valid, test = (times[stage == part] for part in (_TRAIN, _VALID, _TEST))
         if train.max() < valid.min() and valid.max() < test.min():
-            return times, (valid.min(), test.min())
+            return times, (valid.min(), test.min()), BY_TIME
     stage = _first(stage, pair)
     rng = np.random.default_rng(settings.seed)
     shares = {_TEST: settings.recommend.test_share, _VALID: settings.recommend.valid_share}
-    for part, share in shares.items():
-        if part not in stage:
-            stage[
-                rng.permutation(np.flatnonzero(stage == _TRAIN))[: int(share * len(stage)) or 1]
-            ] = part
+    lacking = tuple(part for part in shares if part not in stage)
+    for part in lacking:
+        size = int(shares[part] * len(stage)) or 1
+        stage[rng.permutation(np.flatnonzero(stage == _TRAIN))[:size]] = part
     if _TRAIN not in stage:
         raise InputError("The split column leaves nothing to train on. Mark most rows train.")
-    return stage[pair], None
+    return stage[pair], None, _SPLIT_IF_LACKING[lacking]
 
 
 def _first(values: np.ndarray, pair: np.ndarray) -> np.ndarray:
@@ -182,6 +198,11 @@ def _first(values: np.ndarray, pair: np.ndarray) -> np.ndarray:
 def _seconds(times: pd.Series) -> np.ndarray:
     if pd.api.types.is_datetime64_any_dtype(times):
         times = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    if endless := int(np.isinf(times).sum()):
+        raise InputError(
+            f"{endless:,} rows of the interactions table have an infinite time. "
+            "Correct it or remove those rows."
+        )
     return times.to_numpy(float)
 
 

@@ -71,7 +71,8 @@ def recommend(
             "interactions": len(data.corpus.log.end),
             "metapaths": list(data.corpus.trails),
             "group": data.keys.group_column,
-            "timed": data.corpus.timed,
+            "split": data.corpus.split,
+            "smallest_group": settings.recommend.smallest_group,
         }
         result = step.commit(summarise(step.facts, metrics))
         saved.remove_older(step)

@@ -1,17 +1,21 @@
 """Accuracy and fairness of lists, with bootstrap intervals over users."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import ndtri
 
 from spillover_training.recommend.corpus import NONE
 from spillover_training.recommend.heldout import HeldOut, Marks
 
 ACTIVITY_LEVELS = {0: "0", 1: "1", 2: "2-4", 5: "5-19", 20: "20+"}
 _RESAMPLES = 200
+
+Estimate = tuple[float, float, float]
+"""A value, and the ends of its 95% interval."""
 
 
 class Figure(NamedTuple):
@@ -42,10 +46,10 @@ def means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return estimates
 
 
-def interval(estimates: np.ndarray, *, recentre: bool = False) -> tuple[float, float, float]:
+def interval(estimates: np.ndarray, *, recentre: bool = False) -> Estimate:
     """The value and its percentile interval.
 
-    Drawing users twice skews gaps, Ginis and coverage, so theirs is recentred on the value.
+    Drawing users twice skews parity, Ginis and coverage, so theirs is recentred on the value.
     """
     value, others = estimates[0], estimates[1:][~np.isnan(estimates[1:])]
     if not len(others):
@@ -54,6 +58,41 @@ def interval(estimates: np.ndarray, *, recentre: bool = False) -> tuple[float, f
         others = (others - np.median(others) + value).clip(0, 1)
     low, high = np.quantile(others, [0.025, 0.975])
     return float(value), float(min(low, value)), float(max(high, value))
+
+
+class GroupMeans:
+    """Each group's mean of the values that are not NaN, and the extremes among them.
+
+    Chance alone sets sample means apart, so resampling the largest gap never covers a true gap of
+    zero. These intervals come from Bonferroni limits that hold for all groups or pairs at once.
+    """
+
+    def __init__(self, values: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> None:
+        groups = np.where(np.isnan(values), NONE, groups)
+        present, sizes = np.unique(groups[groups != NONE], return_counts=True)
+        rates = np.empty((len(present), len(weights)))
+        for row, group in zip(rates, present, strict=True):
+            row[:] = means(values[groups == group], weights[:, groups == group])
+        self.means = rates[:, 0]
+        own = np.nanmean(np.square(rates - rates[:, :1]), axis=1)
+        # A small group without a hit has no spread of its own, but is not known exactly.
+        self._variances = np.maximum(own, own @ sizes**2 / max(sizes.sum(), 1) / sizes)
+
+    def gap(self) -> Estimate:
+        one, other = np.triu_indices(len(self.means), 1)
+        gaps = abs(self.means[one] - self.means[other])
+        return _extreme(np.max, gaps, self._variances[one] + self._variances[other])
+
+    def least(self) -> Estimate:
+        return _extreme(np.min, self.means, self._variances)
+
+
+def _extreme(
+    pick: Callable[[np.ndarray], float], values: np.ndarray, variances: np.ndarray
+) -> Estimate:
+    margins = ndtri(1 - 0.025 / len(values)) * np.sqrt(variances)
+    value, low, high = (float(pick(values + side * margins)) for side in (0, -1, 1))
+    return value, max(low, 0.0), min(high, 1.0)
 
 
 def figures(held: HeldOut, marks: Marks, weights: np.ndarray, seed: int) -> Iterator[Figure]:
@@ -85,14 +124,15 @@ def figures(held: HeldOut, marks: Marks, weights: np.ndarray, seed: int) -> Iter
         "user_gini": gini(marks.ndcg, weights),
         "item_gini": np.array([gini(row, np.ones((1, len(row))))[0] for row in overall]),
         "coverage": (overall > 0).mean(axis=1),
-        **group_gaps(held.groups, marks.recall, shown, weights),
     }
-    if "demographic_parity" in spread:
-        shuffled, labelled = held.groups.copy(), held.groups != NONE
-        shuffled[labelled] = np.random.default_rng(seed).permutation(shuffled[labelled])
-        spread["shuffled_parity"] = parity(shuffled, shown, weights)
     for metric, estimates in spread.items():
         yield Figure(f"{metric}@{k}", *interval(estimates, recentre=True), len(held.users))
+    if gaps := group_gaps(held.groups, marks.recall, shown, weights):
+        shuffled, labelled = held.groups.copy(), held.groups != NONE
+        shuffled[labelled] = np.random.default_rng(seed).permutation(shuffled[labelled])
+        gaps["shuffled_parity"] = interval(parity(shuffled, shown, weights), recentre=True)
+        for metric, estimate in gaps.items():
+            yield Figure(f"{metric}@{k}", *estimate, int(labelled.sum()))
 
 
 def exposure(lists: np.ndarray, columns: int) -> csr_array:
@@ -105,16 +145,15 @@ def exposure(lists: np.ndarray, columns: int) -> csr_array:
 
 def group_gaps(
     groups: np.ndarray, recall: np.ndarray, shown: csr_array, weights: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The fairness measures in each resample; none with fewer than two groups."""
-    present = np.unique(groups[groups != NONE])
-    if len(present) < 2:
+) -> dict[str, Estimate]:
+    """The fairness measures; none with fewer than two groups."""
+    recalls = GroupMeans(recall, groups, weights)
+    if len(recalls.means) < 2:
         return {}
-    recalls = np.array([means(recall[groups == g], weights[:, groups == g]) for g in present])
     return {
-        "worst_group_recall": recalls.min(axis=0),
-        "equal_opportunity": np.ptp(recalls, axis=0),
-        "demographic_parity": parity(groups, shown, weights),
+        "worst_group_recall": recalls.least(),
+        "equal_opportunity": recalls.gap(),
+        "demographic_parity": interval(parity(groups, shown, weights), recentre=True),
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from spillover_training.recommend.corpus import NONE, Corpus
-from spillover_training.recommend.metrics import Figure, interval, means
+from spillover_training.recommend.metrics import Figure, GroupMeans, interval, means
 
 _EDGES = (-0.5, 0, 0.5)
 CLASSES = len(_EDGES) + 1
@@ -45,14 +45,13 @@ def sentiment_figures(
     }
     if len(present) > 1:
         estimates["auc"] = np.mean([_auc(truth == c, chances[:, c], weights) for c in present], 0)
+    for name, values in estimates.items():
+        yield Figure(f"sentiment_{name}", *interval(values), users)
     gaps = {"demographic_parity": everyone, "equal_opportunity": truth >= _NOT_NEGATIVE}
     for name, among in gaps.items():
-        compared = np.unique(groups[among & (groups != NONE)])
-        if len(compared) > 1:
-            rates = [rate(guess >= _NOT_NEGATIVE, among & (groups == g)) for g in compared]
-            estimates[name] = np.ptp(rates, axis=0)
-    for name, values in estimates.items():
-        yield Figure(f"sentiment_{name}", *interval(values, recentre=name in gaps), users)
+        rates = GroupMeans(np.where(among, guess >= _NOT_NEGATIVE, np.nan), groups, weights)
+        if len(rates.means) > 1:
+            yield Figure(f"sentiment_{name}", *rates.gap(), users)
 
 
 def _auc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -45,6 +45,7 @@ class Published(NamedTuple):
 
 
 def serve(worker: Worker, history: History, recommender: Recommender) -> Published:
+    """The first worker alone keeps the lists, and others hold one round of parts at a time."""
     scorer, everyone = recommender.scorer(history), range(history.corpus.users)
     attention = recommender.fits.get("attention_fair")
     ranker = attention and AttentionFair().restore(history, attention)
@@ -56,7 +57,11 @@ def serve(worker: Worker, history: History, recommender: Recommender) -> Publish
         lists = top_k(scorer, history.barred, numbers, history.settings.k)
         return Part(users, lists, ranker.explain(numbers) if ranker else None)
 
-    parts = worker.share(part, everyone[::_USERS_IN_A_PART])
+    starts, parts = everyone[::_USERS_IN_A_PART], []
+    for first in range(0, len(starts), worker.count):
+        made = worker.share(part, starts[first : first + worker.count])
+        if worker.rank == 0:
+            parts += made
     return Published(parts, history.catalogue, history.vocabulary)
 
 

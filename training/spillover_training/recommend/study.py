@@ -42,22 +42,10 @@ class Findings:
 
 
 def study(worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int) -> Findings:
-    history = History(corpus, corpus.valid_from, settings)
-    tuning = HeldOut(history, corpus.test_from, min(_TUNING_USERS, settings.evaluation_users), seed)
-    valid = HeldOut(history, corpus.test_from, settings.evaluation_users, seed)
-    trial = Trial(worker, "valid", history, seed, tuning)
-    chosen = _train(trial, dict.fromkeys(settings.models), valid)
-    scorers = signals(history, chosen)
-    blend = None
-    if settings.serve == "blend" or (len(chosen) > 1 and len(scorers) > 1):
-        blend = worker.gather(fit_blend(tuning, scorers))[0]
-    measured = _measure(worker, "valid", valid, chosen, blend, seed)
+    """Each stage has a history of its own, which is freed before the next is made."""
+    chosen, blend, measured = _choose(worker, corpus, settings, seed)
     served = _winner(measured, settings)
-
-    history = History(corpus, corpus.test_from, settings)
-    refitted = _train(Trial(worker, "test", history, seed), chosen)
-    test = HeldOut(history, np.inf, settings.evaluation_users, seed)
-    measured += _measure(worker, "test", test, refitted, blend, seed)
+    measured += _test(worker, History(corpus, corpus.test_from, settings), chosen, blend, seed)
 
     history = History(corpus, np.inf, settings)
     needed = members(chosen) if served == "blend" else {served: chosen[served]}
@@ -70,6 +58,30 @@ def study(worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int
         {name: trained.options for name, trained in chosen.items()},
         [point for trained in chosen.values() for point in trained.frontier],
     )
+
+
+def _choose(
+    worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int
+) -> tuple[dict[str, Trained], Trained | None, list[Measured]]:
+    history = History(corpus, corpus.valid_from, settings)
+    tuning = HeldOut(history, corpus.test_from, min(_TUNING_USERS, settings.evaluation_users), seed)
+    valid = HeldOut(history, corpus.test_from, settings.evaluation_users, seed)
+    trial = Trial(worker, "valid", history, seed, tuning)
+    chosen = _train(trial, dict.fromkeys(settings.models), valid)
+    scorers = signals(history, chosen)
+    blend = None
+    if settings.serve == "blend" or (len(chosen) > 1 and len(scorers) > 1):
+        blend = worker.gather(fit_blend(tuning, scorers))[0]
+    del scorers
+    return chosen, blend, _measure(worker, "valid", valid, chosen, blend, seed)
+
+
+def _test(
+    worker: Worker, history: History, chosen: dict[str, Trained], blend: Trained | None, seed: int
+) -> list[Measured]:
+    refitted = _train(Trial(worker, "test", history, seed), chosen)
+    test = HeldOut(history, np.inf, history.settings.evaluation_users, seed)
+    return _measure(worker, "test", test, refitted, blend, seed)
 
 
 def _train(

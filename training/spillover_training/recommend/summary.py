@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from spillover_training.recommend.corpus import AT_RANDOM
+
 _THIN = 200
 
 
@@ -20,24 +22,31 @@ def summarise(facts: dict[str, Any], metrics: list[dict[str, Any]]) -> str:
     users = ndcg[served]["users"]
     rivals = sorted(set(ndcg) - {served}, key=lambda model: (-ndcg[model]["value"], model))
     lines.append(
-        f"Tested on {users:,} users' {'latest' if facts['timed'] else 'held-out'} interactions: "
+        f"Tested on {users:,} users, with interactions split {facts['split']}: "
         f"NDCG@{k} {_shown(ndcg[served])}, Recall@{k} {_shown(own[f'recall@{k}'])}."
     )
     if rivals:
         others = ", ".join(f"{model} {ndcg[model]['value']:.3f}" for model in rivals)
         lines.append(f"NDCG@{k} of the others: {others}.")
+    large = f"{facts['smallest_group']:,} or more tested users"
     if gap := own.get(f"equal_opportunity@{k}"):
         lines.append(
-            f"By {facts['group']}: the largest gap in Recall@{k} is {_shown(gap)}, and the worst "
-            f"served group has {own[f'worst_group_recall@{k}']['value']:.3f}."
+            f"By {facts['group']}, among groups of {large}: the largest gap in Recall@{k} is "
+            f"{_shown(gap)}, and the worst served has "
+            f"{own[f'worst_group_recall@{k}']['value']:.3f}."
         )
     elif facts["group"]:
         lines.append(
-            f"Fairness by {facts['group']} is not measured: fewer than two groups have enough "
-            "test users."
+            f"Fairness by {facts['group']} is not measured: fewer than two groups have {large} "
+            "(recommend.smallest_group)."
         )
     else:
         lines.append("Fairness between groups is not measured; name a column with --group.")
+    if facts["split"] == AT_RANDOM:
+        lines.append(
+            "A random split lets models see later uses. To test on the future, give a column "
+            "`time` with three or more distinct values."
+        )
     if users < _THIN:
         lines.append("So few test users make these figures rough.")
     return "\n".join(lines)

@@ -171,4 +171,4 @@ def _point(valid: HeldOut, scorer: Scorer) -> dict[str, Any]:
     shown = exposure(marks.lists, len(valid.history.catalogue))
     gaps = group_gaps(valid.groups, marks.recall, shown, np.ones((1, len(valid.users))))
     accuracy = {"ndcg": float(marks.ndcg.mean()), "recall": float(marks.recall.mean())}
-    return accuracy | {name: float(values[0]) for name, values in gaps.items()}
+    return accuracy | {name: float(value) for name, (value, _, _) in gaps.items()}
