@@ -4,7 +4,9 @@ import pytest
 import torch
 
 from benchmarks.policy_coverage import World
+from spillover.reporting.sections.policy import part
 from spillover.simulators.epidemic.population import draw_population
+from spillover_graphlib.errors import Unanswerable
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import DeepSettings, PolicySettings
 from spillover_training.policy.deep import deep_tmle
@@ -44,7 +46,8 @@ def test_it_finds_the_truth_at_one_time_point(backbone):
         assert abs(found.value - world.truth(each.p)) < 3 * found.se < 0.1
 
 
-def test_it_is_the_headline_of_a_panel_with_a_final_outcome_and_sees_earlier_steps(lake):
+def final_outcome_only():
+    """The first of three rounds of treatment adds 0.8."""
     rng = np.random.default_rng(0)
     treated = rng.random((3, 1000)) < 0.5
     outcome = np.full((3, 1000), np.nan)
@@ -52,12 +55,37 @@ def test_it_is_the_headline_of_a_panel_with_a_final_outcome_and_sees_earlier_ste
     time, ids = np.indices(treated.shape).reshape(2, -1)
     units = pd.DataFrame({"id": ids, "time": time, "A": treated.ravel(), "Y": outcome.ravel()})
     edges = pd.DataFrame({"source": np.arange(999), "target": np.arange(1, 1000)})
-    overrides = {"p": [0.3, 0.7], "shifts": [], "deep": {"epochs": 15, "learning_rate": 0.01}}
-    settings = Settings().updated({"policy": overrides})
-    result = policy(lake, settings, units=units, edges=edges, treatment="A", outcome="Y")
+    return {"units": units, "edges": edges, "treatment": "A", "outcome": "Y"}
+
+
+def asking_for_deep(epochs):
+    deep = {"epochs": epochs, "learning_rate": 0.01}
+    chosen = {"p": [0.3, 0.7], "shifts": [], "estimators": "deep,tmle", "deep": deep}
+    return Settings().updated({"policy": chosen})
+
+
+def test_a_panel_with_only_a_final_outcome_is_declined_by_default(lake):
+    with pytest.raises(Unanswerable, match=r"2,000 of 3,000 rows lack it.*estimators=deep"):
+        policy(lake, Settings(), **final_outcome_only())
+
+
+def test_when_asked_for_it_sees_earlier_steps_and_claims_no_support(lake):
+    result = policy(lake, asking_for_deep(15), **final_outcome_only())
     rows = result["policy_values"].set_index(["estimator", "p"]).sort_index()
     assert set(rows.index[rows["headline"]]) == {("deep", 0.3), ("deep", 0.7)}
     for name in ("deep", "deep_no_adversary"):
         assert list(rows["estimate"][name]) == pytest.approx([0.34, 0.66], abs=0.06)
     assert np.ptp(rows["estimate"]["tmle"]) < 0.15
-    assert "rest on the final outcome" in result.summary
+    assert not rows["supported"].any()
+    assert "rests on the final outcome" in result.summary
+    assert "supports no policy" in part(result.tables, lake.last("policy")).answers[0].finding
+
+
+def test_two_ray_workers_give_the_estimates_of_one_process(lake, ray_cluster):
+    settings = asking_for_deep(2)
+    one, two = (
+        policy(lake, each, **final_outcome_only())["policy_values"].sort_values(["estimator", "p"])
+        for each in (settings, settings.updated({"training.workers": 2}))
+    )
+    assert len(two) == 6
+    np.testing.assert_allclose(two[["estimate", "se"]], one[["estimate", "se"]], atol=1e-3)

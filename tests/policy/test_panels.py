@@ -105,6 +105,21 @@ def moods(graph, kind, rng, p=None):
     return np.array(treated), np.array(mood)
 
 
+def test_a_covariate_with_many_categories_does_not_flatten_a_trend():
+    rng = np.random.default_rng(0)
+    time, ids = np.indices((12, 200)).reshape(2, -1)
+    treated = (rng.random(len(ids)) < 0.5) & (time > 0)
+    outcome = time + 10 * treated + rng.normal(0, 3, len(ids))
+    units = pd.DataFrame({"id": ids, "time": time, "A": treated, "Y": outcome})
+    edges = pd.DataFrame({"source": np.arange(199), "target": np.arange(1, 200)})
+    values = []
+    for table in (units, units.assign(town=[f"t{id}" for id in ids])):
+        study = read_study(table, edges, Settings(), treatment="A", outcome="Y")
+        [estimate] = Analysis(study, QUICK, [Policy("all", 0.2)], 0).g_formula()
+        values.append(study.unscale(estimate.value))
+    assert values[1] == pytest.approx(values[0], abs=0.15)
+
+
 @pytest.mark.parametrize("kind", ["binary", "continuous"])
 def test_the_g_formula_handles_outcomes_that_come_and_go(people, kind):
     rng, graph = np.random.default_rng(0), people.graph

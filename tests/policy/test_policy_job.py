@@ -73,6 +73,8 @@ def test_row_order_and_spelling_change_nothing(lake, tmp_path):
         (lambda u: u.assign(A=u["A"].where(u["id"] > 0)), {}, "1 rows have no A"),
         (lambda u: u.assign(A=False), {}, "needs 20 treated"),
         (lambda u: u.assign(Y=3), {}, "same Y"),
+        (lambda u: u.assign(Y=u["id"] < 3), {}, "the rarer one has 3"),
+        (lambda u: pd.concat([u.assign(time=1), u.assign(time=2)]), {}, "already hold its effect"),
         (lambda u: u.assign(time=u["id"] % 3), {}, "only one row for each id"),
         (lambda u: pd.concat([u.assign(time=1), u[1:].assign(time=2)]), {}, "lacks 1 rows"),
         (lambda u: u, {"outcome_model": "A + age"}, "cannot read the term 'age'"),
@@ -110,6 +112,30 @@ def test_a_treatment_that_never_ends_is_assigned_once(lake):
     assert once["estimate"] == pytest.approx(0.4, abs=0.04)
 
 
+@pytest.mark.parametrize(("times", "kept"), [(2, 0), (5, 0), (5, 0.8)])
+def test_treatment_before_the_first_outcome_does_not_hide_the_effect(lake, times, kept):
+    rng = np.random.default_rng(0)
+    treated = rng.random((times, 1500)) < 0.5
+    for step in range(1, times):
+        treated[step] = np.where(rng.random(1500) < kept, treated[step - 1], treated[step])
+    spent = 10 * treated + rng.normal(0, 10, 1500) + rng.normal(0, 3, treated.shape)
+    time, ids = np.indices(treated.shape).reshape(2, -1)
+    units = pd.DataFrame({"id": ids, "time": time, "A": treated.ravel(), "Y": spent.ravel()})
+    result = ask(lake, units, tables()[1], p=[0.2, 0.8], shifts=[], draws=10)
+    assert np.diff(headline(result)["estimate"]) == pytest.approx([6], abs=0.7)
+    assert result.facts["redraw_times"] == list(range(2, times + 1))
+    with pytest.raises(InputError, match="must start at 2"):
+        ask(lake, units, tables()[1], redraw_times=1)
+
+
+def test_the_reports_answer_takes_the_shifts_if_no_curve_for_everyone_is_supported(lake):
+    result = ask(lake, *tables(), p=[0.2, 0.95], shifts=[-0.5, 0.5])
+    [answer] = part(result.tables, lake.last("policy")).answers
+    for row in headline(result).loc["shift"].to_dict("records"):
+        assert f"with {row['treated_share']:.0%} treated" in answer.finding
+        assert f"{row['treated_share']:.0%} treated" in result.summary
+
+
 def test_a_simulated_epidemic_from_files_to_report(lake, tmp_path):
     simulated = simulate_epidemic(tmp_path / "sim", users=200, graph="power-law")
     words = shlex.split(simulated.summary.partition("Next: ")[2])
@@ -120,6 +146,7 @@ def test_a_simulated_epidemic_from_files_to_report(lake, tmp_path):
     rows = headline(result).join(truth.set_index(["policy", "p"])["value"], how="outer")
     assert set(rows["estimator"]) == {"g_formula"}
     assert rows["value"].between(rows["ci_low"], rows["ci_high"]).mean() > 0.8
+    assert not result["policy_values"].query("estimator == 'tmle'")["supported"].any()
     with house_style():
         section = part(result.tables, lake.last("policy"))
         charts = [to_svg(block.figure) for block in section.blocks if isinstance(block, Chart)]

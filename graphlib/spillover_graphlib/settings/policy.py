@@ -57,8 +57,8 @@ class PolicySettings(Section):
     """On a lake, the hashtag. Unset, the one with the most users in its smaller group, exposed or
     not."""
     estimators: Annotated[tuple[Estimator, ...], _LIST] = ()
-    """Any of `tmle`, `deep` and `g_formula`. Empty, `tmle`, and for a panel also `g_formula` if it
-    has the outcome at every step and `deep` if not."""
+    """Any of `tmle`, `deep` and `g_formula`. Empty, `tmle`, and for a panel also `g_formula`,
+    which needs the outcome at every step."""
     model: Literal["auto", "glm", "l2"] = "auto"
     """Plain or ridge regressions for TMLE. `auto` takes ridge with under ten cases a term."""
     outcome_model: str | None = None
@@ -81,7 +81,8 @@ class PolicySettings(Section):
     the observed edges at every time, and `none` if no rule does."""
     redraw_times: Annotated[tuple[PositiveInt, ...], _LIST] = ()
     """The time points of a panel, counted from 1, at which a policy assigns treatment afresh.
-    Empty, those at which any unit's observed treatment changed."""
+    Empty, those at which any unit's observed treatment changed, after the first outcome if that
+    treatment may have moved it."""
     copies: int = Field(default=10, ge=1, le=1000)
     """Copies of a panel under each policy that TMLE and DeepNetTMLE average over; fewer on panels
     of over 100,000 rows."""

@@ -64,10 +64,14 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
 
 
 def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
-    everyone = headline[headline["policy"] == "all"]
-    shown = everyone[everyone["supported"]] if everyone["supported"].any() else everyone
-    ends = shown.iloc[[0, -1]].drop_duplicates("p").to_dict("records")
-    figures = " and ".join(f"{_figure(row, facts)} with {row['p']:.0%} treated" for row in ends)
+    ends = _ends(headline)
+    figures = " and ".join(
+        f"{_figure(row, facts)} with {row['treated_share']:.0%} treated" for row in ends
+    )
+    if ends[0]["policy"] == "shift":
+        figures += ", by shifting everyone's observed odds of treatment"
+    if not ends[0]["supported"]:
+        figures = f"the data supports no policy for everyone; the model alone gives {figures}"
     beyond = int((~headline["supported"]).sum())
     usual = (
         f"It rests on {facts['units']:,} units, and assumes that no unmeasured trait drives both "
@@ -90,6 +94,14 @@ def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
     return answers
 
 
+def _ends(headline: pd.DataFrame) -> list[dict[str, Any]]:
+    """The ends of the supported curve for everyone, or of the shifts if that is no curve."""
+    everyone, shifts = (headline[headline["policy"] == kind] for kind in ("all", "shift"))
+    sound = [rows[rows["supported"]] for rows in (everyone, shifts)]
+    shown = max(sound, key=lambda rows: min(len(rows), 2))
+    return (shown if len(shown) else everyone).iloc[[0, -1]].drop_duplicates("p").to_dict("records")
+
+
 def _curves(headline: pd.DataFrame, facts: dict[str, Any]) -> Chart:
     figure = new_figure(3.6)
     axes = figure.subplots()
@@ -100,8 +112,8 @@ def _curves(headline: pd.DataFrame, facts: dict[str, Any]) -> Chart:
         axes.axvline(facts["budget"], color=MUTED, linestyle=":", label="Budget")
     _finish(axes, facts)
     caption = (
-        "Bands are 95% intervals. A hollow point lies beyond what the data can support: it is the "
-        "model's extrapolation, and may be off by more than its band."
+        "Bands are 95% intervals. A hollow point lies beyond what the data can support, and may be "
+        "off by more than its band."
     )
     if (headline["policy"] == "shift").any():
         caption += " A shift raises or lowers each unit's own odds of treatment."
@@ -114,7 +126,9 @@ def _estimators(everyone: pd.DataFrame, facts: dict[str, Any]) -> Chart:
     for colour, (name, label) in zip(PALETTE, _ESTIMATORS.items(), strict=False):
         _curve(axes, everyone[everyone["estimator"] == name], label, colour)
     _finish(axes, facts)
-    caption = f"With everyone eligible. The headline is {facts['method']}, which suits this data."
+    caption = f"With everyone eligible. The headline is {facts['method']}."
+    if facts["steps"] > 1:
+        caption += " Only the g-formula follows the outcome over time; any other can be far off."
     return Chart("The estimators compared", caption, figure)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from spillover_graphlib import progress
-from spillover_graphlib.errors import InputError
+from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.contagion import Contagion
 from spillover_training.policy.forward import Dynamics
@@ -34,9 +34,16 @@ def choose_estimators(study: Study, settings: PolicySettings) -> list[str]:
         )
     if study.steps == 1:
         ranked, usual = ["tmle", "deep"], ["tmle"]
+    elif study.is_followed or settings.estimators:
+        ranked, usual = ["g_formula", "deep", "tmle"], ["g_formula", "tmle"]
     else:
-        ranked = ["g_formula", "deep", "tmle"]
-        usual = ["g_formula" if study.is_followed else "deep", "tmle"]
+        blanks = np.isnan(study.observed.outcome)
+        raise Unanswerable(
+            f"A panel needs every unit's {study.outcome} at every time, and {blanks.sum():,} of "
+            f"{blanks.size:,} rows lack it. From the final outcome alone, estimates can be far off "
+            "where the outcome spreads. Fill in the blanks, or set policy.estimators=deep to see "
+            "DeepNetTMLE's values, all marked as unsupported."
+        )
     return [name for name in ranked if name in (settings.estimators or usual)]
 
 

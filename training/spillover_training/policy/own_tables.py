@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from spillover_graphlib.errors import InputError
+from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.graph import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings
@@ -13,7 +13,7 @@ from spillover_graphlib.tabular import Source, binary, read_table
 from spillover_graphlib.tabular.names import normalise
 from spillover_training.network import check_units, number_edges
 from spillover_training.policy.cuts import edges_under, matching_rule
-from spillover_training.policy.study import Course, Study, covariate_tables
+from spillover_training.policy.study import FEWEST_IN_GROUP, Course, Study, covariate_tables
 
 MOST_STEPS = 200
 
@@ -60,13 +60,15 @@ def read_study(
             "unit needs one, even without an outcome."
         )
     measured, bounds = _scaled(frame[outcome])
+    measured = measured.reshape(shape)
     graph, present = _graph(links, ids, times, directed)
-    cuts, redraws, present = _regime(settings.policy, graph, treated, present)
+    first = _first_step(treated, measured, treatment, outcome)
+    cuts, redraws, present = _regime(settings.policy, graph, treated, present, first)
     others = frame.drop(columns=roles[:4], errors="ignore")
     return Study(
         graph=graph,
         covariates=covariate_tables(others, len(times)),
-        observed=Course(treated, measured.reshape(shape), present),
+        observed=Course(treated, measured, present),
         treatment=treatment,
         outcome=outcome,
         bounds=bounds,
@@ -94,7 +96,7 @@ def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index, pd.Index]:
     if gaps := len(ids) * len(times) - len(frame):
         raise InputError(
             f"The panel lacks {gaps:,} rows, for example of id {ids[np.bincount(nodes).argmin()]}. "
-            "It needs a row for every id at every time; the outcome may be blank."
+            "It needs a row for every id at every time."
         )
     return frame.iloc[np.argsort(steps * len(ids) + nodes)], ids.astype(object), pd.Index(times)
 
@@ -135,12 +137,40 @@ def _graph(
     return graph, present
 
 
+def _first_step(treated: np.ndarray, measured: np.ndarray, treatment: str, outcome: str) -> int:
+    """The earliest step in which a policy can assign treatment.
+
+    The g-formula starts from the first outcomes. If treatment may have moved them, then that
+    treatment is history too, and only later changes show what treatment does.
+    """
+    is_followed = len(treated) > 1 and not np.isnan(measured).any()
+    if not (is_followed and treated[0].any() and np.ptp(measured[0])):
+        return 0
+    if (treated != treated[0]).any(axis=0).sum() < FEWEST_IN_GROUP:
+        raise Unanswerable(
+            f"Under {FEWEST_IN_GROUP} units' {treatment} changes after the first time point, so "
+            f"the first {outcome} may already hold its effect. If it was measured before "
+            f"treatment, set {treatment} to 0 at the first time; if not, add an earlier time."
+        )
+    return 1
+
+
 def _regime(
-    settings: PolicySettings, graph: Graph, treated: np.ndarray, present: np.ndarray | None
+    settings: PolicySettings,
+    graph: Graph,
+    treated: np.ndarray,
+    present: np.ndarray | None,
+    first: int,
 ) -> tuple[str, tuple[int, ...], np.ndarray]:
     """How treatment cuts edges, when a policy assigns it, and the edges of each step."""
     changes = tuple(np.flatnonzero(np.diff(treated, axis=0, prepend=0).any(axis=1)).tolist())
-    redraws = tuple(sorted({time - 1 for time in settings.redraw_times})) or changes or (0,)
+    usual = tuple(step for step in changes if step >= first) or (0,)
+    redraws = tuple(sorted({time - 1 for time in settings.redraw_times})) or usual
+    if redraws[0] < first:
+        raise InputError(
+            "Setting policy.redraw_times must start at 2 or later here: the first time point's "
+            "treatment and outcome are where every policy starts from."
+        )
     if redraws[-1] >= len(treated):
         raise InputError(
             f"Setting policy.redraw_times counts time points from 1 to {len(treated)}; "

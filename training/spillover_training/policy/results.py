@@ -3,12 +3,21 @@
 from typing import Any
 
 from spillover_training.policy.estimate import Analysis
+from spillover_training.policy.study import Study
 from spillover_training.policy.targeting import Estimate
 
 Row = dict[str, Any]
 
 _EXTRAPOLATED = "The data holds too little like this policy, so the model extrapolates."
-_ONE_ROUND = "Its weights correct only the last round of treatment, so it can be far off."
+_FINAL_ONLY = (
+    "It rests on the final outcome, and its weights correct only the last round of treatment, so "
+    "it can be off by far more than its interval shows."
+)
+
+
+def is_short_sighted(study: Study, estimator: str) -> bool:
+    """In a panel only the g-formula follows the outcome, and no weights reveal the others' bias."""
+    return study.steps > 1 and estimator != "g_formula"
 
 
 def weight_rows(analysis: Analysis, headline: str) -> list[Row]:
@@ -30,17 +39,16 @@ def value_rows(analysis: Analysis, estimates: dict[str, list[Estimate]]) -> list
     low, high = analysis.study.bounds
     rows = []
     for rank, (estimator, by_policy) in enumerate(estimates.items()):
-        is_short_sighted = analysis.study.steps > 1 and estimator != "g_formula"
+        caution = _FINAL_ONLY if is_short_sighted(analysis.study, estimator) else _EXTRAPOLATED
         for place, estimate in enumerate(by_policy):
             row = _policy(analysis, place, estimator)
-            cautions = [_EXTRAPOLATED] * (not row["supported"]) + [_ONE_ROUND] * is_short_sighted
             errors = {"se": estimate.se, "se_direct": estimate.se_direct}
             rows.append(
                 row
                 | _value(analysis, estimate, 0.05)
                 | {name: se and se * (high - low) for name, se in errors.items()}
                 | {"estimator": estimator, "headline": rank == 0}
-                | {"caution": " ".join(cautions) or None}
+                | {"caution": None if row["supported"] else caution}
             )
     return rows
 
@@ -71,16 +79,15 @@ def choice_rows(analysis: Analysis, estimator: str, headline: list[Estimate]) ->
 
 
 def _policy(analysis: Analysis, place: int, estimator: str) -> Row:
-    """The g-formula learns step by step; the others need whole histories like the policy's."""
-    rounds = 1 if estimator == "g_formula" else len(analysis.study.redraws)
-    policy, weights = analysis.policies[place], analysis.weights[place]
-    withdraws = analysis.study.redraws_a_lasting_treatment and policy.kind != "shift"
+    study, policy, weights = analysis.study, analysis.policies[place], analysis.weights[place]
+    is_unsteady = policy.p < 1 and (policy.p > 0 or study.is_treated_before_policies)
+    withdraws = study.redraws_a_lasting_treatment and policy.kind != "shift" and is_unsteady
     return {
         "policy": policy.kind,
         "p": float(policy.p),
         "budget": policy.budget if policy.kind in ("top", "bottom") else None,
         "treated_share": weights.treated_share,
-        "supported": weights.supports(rounds) and not (withdraws and 0 < policy.p < 1),
+        "supported": weights.supports() and not (withdraws or is_short_sighted(study, estimator)),
     }
 
 

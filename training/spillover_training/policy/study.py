@@ -14,6 +14,7 @@ from spillover_training.design import numeric_columns
 
 FEWEST_IN_GROUP = 20
 """The fewest treated units with an outcome, and untreated ones, that a study needs."""
+_FEWEST_CASES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +80,14 @@ class Study:
         return not ((outcome > 0) & (outcome < 1)).any()
 
     @cached_property
+    def is_treated_before_policies(self) -> bool:
+        return bool(self.observed.treatment[: self.redraws[0]].any())
+
+    @cached_property
     def redraws_a_lasting_treatment(self) -> bool:
         """Whether policies would withdraw a treatment that, like a vaccine, never ended."""
-        return len(self.redraws) > 1 and bool((np.diff(self.observed.treatment, axis=0) >= 0).all())
+        is_redrawn = len(self.redraws) > 1 or self.is_treated_before_policies
+        return is_redrawn and bool((np.diff(self.observed.treatment, axis=0) >= 0).all())
 
     def unscale(self, value: float) -> float:
         low, high = self.bounds
@@ -101,6 +107,12 @@ class Study:
         outcomes = self.observed.outcome[1:] if self.is_followed else self.final_outcome
         if outcomes.min() == outcomes.max():
             raise Unanswerable(f"Every unit has the same {self.outcome}, so nothing explains it.")
+        rarer = int(min(outcomes.sum(), (1 - outcomes).sum()))
+        if self.is_binary and rarer < _FEWEST_CASES:
+            raise Unanswerable(
+                f"A policy study needs {_FEWEST_CASES} rows with each of the two values of "
+                f"{self.outcome}; the rarer one has {rarer}."
+            )
 
     def contacts(self, course: Course, step: int) -> Graph:
         """The graph of one step."""

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from spillover_training.policy.estimate import Analysis
-from spillover_training.policy.results import Row
+from spillover_training.policy.results import Row, is_short_sighted
 from spillover_training.policy.tmle import spillover_witnesses
 from spillover_training.policy.weights import FEWEST_EFFECTIVE_UNITS
 
@@ -17,6 +17,14 @@ _CUTS = {
     "while_treated": "Treatment removes a unit's edges for as long as it lasts.",
     "one_round": "Treatment removes a unit's edges for one round, after which they are back.",
 }
+_TOO_FEW = (
+    "too few units were treated, with their neighbours, as the policy would treat them, so the "
+    "figure is the model's extrapolation."
+)
+_FINAL_ONLY = (
+    "this estimator rests on the final outcome. Where the outcome spreads it is off by far more "
+    "than its intervals show; the g-formula, on every unit's outcome at every time, is the remedy."
+)
 _MOST_NAMES = 12
 
 
@@ -38,6 +46,15 @@ def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
         "decimals": max(0, 3 - round(math.log10(study.bounds[1] - study.bounds[0]))),
         "notes": [],
     }
+    facts["unsupported"] = _FINAL_ONLY if is_short_sighted(study, headline) else _TOO_FEW
+    assignment = analysis.assignment
+    if study.treated_neighbours is not None and assignment.view.degrees.any():
+        share = assignment.counts.sum() / assignment.view.degrees.sum()
+        if share < facts["observed_share"] / 2:
+            facts["notes"].append(
+                f"A policy for everyone also treats the units' neighbours, of whom only "
+                f"{100 * share:.2g}% were treated. The shifts stay closer to what was observed."
+            )
     witnesses = spillover_witnesses(study)
     if study.steps == 1 and facts["edges"] and witnesses < FEWEST_EFFECTIVE_UNITS:
         facts["notes"].append(
@@ -46,19 +63,21 @@ def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
         )
     if study.steps > 1:
         facts |= {"cuts": study.cuts, "redraw_times": [step + 1 for step in study.redraws]}
-        facts["notes"] = _panel_notes(analysis, headline)
+        facts["notes"] = _panel_notes(analysis, headline, facts)
     return facts
 
 
-def _panel_notes(analysis: Analysis, headline: str) -> list[str]:
+def _panel_notes(analysis: Analysis, headline: str, facts: dict[str, Any]) -> list[str]:
     study = analysis.study
     times = _listing([str(step + 1) for step in study.redraws])
     notes = [f"Policies assign treatment at time point {times} of {study.steps}."]
+    if study.is_treated_before_policies:
+        notes.append("Earlier treatment is kept as observed, whatever the policy.")
     if study.redraws_a_lasting_treatment:
-        notes.append(
-            "No observed treatment ever ended, but these policies draw it afresh each time. To "
-            f"assign it once and for all, set policy.redraw_times={study.redraws[0] + 1}."
-        )
+        notes.append("No observed treatment ever ended, but these policies would withdraw it.")
+        if not study.is_treated_before_policies:
+            once = study.redraws[0] + 1
+            notes[-1] += f" To assign it once and for all, set policy.redraw_times={once}."
     if study.cuts != "none":
         notes.append(_CUTS[study.cuts])
     elif not study.observed.present.all():
@@ -72,16 +91,11 @@ def _panel_notes(analysis: Analysis, headline: str) -> list[str]:
         if study.redraws[0] == 0:
             notes.append("The outcome at the first time point is the start, whatever the policy.")
         replayed = analysis.replayed_mean()
-        value, low, high = map(study.unscale, (replayed.value, *replayed.interval()))
-        notes.append(
-            f"As a check, the model run under the observed regime gives {value:.3g} "
-            f"({low:.3g} to {high:.3g})."
+        value, low, high = (
+            _number(study.unscale(each), facts) for each in (replayed.value, *replayed.interval())
         )
-    else:
         notes.append(
-            "These estimates rest on the final outcome, and their weights correct only the last "
-            "round of treatment. Where the outcome spreads they can be off by far more than their "
-            "intervals show; the g-formula, on every unit's outcome at every time, is the remedy."
+            f"As a check, the model run under the observed regime gives {value} ({low} to {high})."
         )
     return notes
 
@@ -89,7 +103,7 @@ def _panel_notes(analysis: Analysis, headline: str) -> list[str]:
 def describe(row: Row) -> str:
     """A policy in words."""
     if row["policy"] == "shift":
-        return f"log-odds {row['p']:+g}"
+        return f"log-odds {row['p']:+g}, {row['treated_share']:.0%} treated"
     side = {"top": "most", "bottom": "least"}.get(row["policy"])
     who = f"the {100 * row['budget']:g}% {side} connected" if side else "everyone"
     return f"{who}, p = {row['p']:g}"
@@ -101,13 +115,13 @@ def summarise(facts: dict[str, Any], values: list[Row]) -> str:
     lines = [
         f"{facts['question']}, by {facts['method']} ({facts['units']:,} units, "
         f"{facts['edges']:,} edges; observed: {facts['observed_share']:.0%} treated, mean "
-        f"{facts['observed_mean']:.3g}).",
+        f"{_number(facts['observed_mean'], facts)}).",
         *(f"  {describe(row):<{width}}  {_figure(row, facts)}" for row in headline),
     ]
     if beyond := sum(not row["supported"] for row in headline):
         lines.append(
-            f"* Beyond what the data can support ({beyond} of {len(headline)}): too few units were "
-            "treated as the policy would treat them, so the figure is the model's extrapolation."
+            f"* Beyond what the data can support ({beyond} of {len(headline)}): "
+            + facts["unsupported"]
         )
     lines += [
         f"{row['goal'].capitalize()}est within a budget of {100 * facts['budget']:g}%, of "
@@ -121,10 +135,12 @@ def summarise(facts: dict[str, Any], values: list[Row]) -> str:
     return "\n".join(lines + facts["notes"])
 
 
+def _number(value: float, facts: dict[str, Any]) -> str:
+    return f"{value:z,.{facts['decimals']}f}"
+
+
 def _figure(row: Row, facts: dict[str, Any]) -> str:
-    value, low, high = (
-        f"{row[name]:z,.{facts['decimals']}f}" for name in ("estimate", "ci_low", "ci_high")
-    )
+    value, low, high = (_number(row[name], facts) for name in ("estimate", "ci_low", "ci_high"))
     return f"{value} ({low} to {high}){'' if row['supported'] else ' *'}"
 
 

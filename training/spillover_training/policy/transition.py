@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
+from spillover_graphlib.graph import aggregate
 from spillover_training.policy import forward
 from spillover_training.policy.forward import STANDING, Dynamics
 from spillover_training.policy.glm import regress
@@ -15,19 +16,25 @@ class Transition:
     """A logistic regression pooled over the steps, on standing, first outcome and covariates.
 
     Each step has its own intercept, so a shock that hits all units at once is not mistaken for the
-    work of the treatment or of neighbours.
+    work of the treatment or of neighbours. The first outcome stands in for a unit's lasting traits,
+    so any treatment that came before it is a term too.
     """
 
     def __init__(self, panel: Panel) -> None:
         self.study = study = panel.study
         outcome, later = study.observed.outcome, study.steps - 1
+        start, treated = [outcome[0, :, None]], study.observed.treatment[0, :, None]
+        if study.redraws[0] and treated.any():
+            contacts = study.contacts(study.observed, 0)
+            start += [treated, aggregate(treated, contacts.indptr, contacts.indices, mean=True)]
         blocks = [
-            np.hstack([panel.standing(step), outcome[0, :, None], panel.covariates[step]])
+            np.hstack([panel.standing(step), *start, panel.covariates[step]])
             for step in range(1, study.steps)
         ]
         which = np.repeat(np.eye(later, dtype=np.float32), study.graph.nodes, axis=0)
         self._terms = terms = np.hstack([np.concatenate(blocks), which[:, 1:]])
-        spared = np.arange(terms.shape[1]) < STANDING
+        spared = np.ones(terms.shape[1], bool)
+        spared[STANDING + len(start) :][: panel.covariates.shape[2]] = False
         fitted = regress(terms, outcome[1:].ravel(), model="auto", spared=spared)
         self.coefficients = fitted.coefficients
         residuals = outcome[1:].ravel() - expit(fitted.predict(terms))

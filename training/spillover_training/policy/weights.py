@@ -35,8 +35,8 @@ class Weights:
     def effective_units(self) -> float:
         return _effective(self.values)
 
-    def supports(self, rounds: int = 1) -> bool:
-        """Whether enough units resemble the policy, if they must in several rounds like this one.
+    def supports(self) -> bool:
+        """Whether enough units resemble the policy.
 
         A low mean says that the policy assigns treatments that were never seen. Units without
         neighbours say nothing of spillover, so the others must pass by themselves too.
@@ -44,7 +44,7 @@ class Weights:
         groups = [self.values, self.values[self.linked]]
         return all(
             1 / MEAN_WEIGHT_FACTOR <= group.mean() <= MEAN_WEIGHT_FACTOR
-            and len(group) * (_effective(group) / len(group)) ** rounds >= FEWEST_EFFECTIVE_UNITS
+            and _effective(group) >= FEWEST_EFFECTIVE_UNITS
             for group in groups[: 1 + int(self.linked.mean() >= _LEAST_LINKED)]
         )
 
