@@ -11,6 +11,8 @@ from spillover.simulators.study import simulate_study
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_training.effects.job import effects
 
+LOVE = "Balance before and after adjustment"
+
 
 @pytest.fixture
 def units():
@@ -100,15 +102,81 @@ def test_poor_overlap_narrows_the_population_and_says_so(run):
     result = run(pd.DataFrame({"eligible": eligible, "treated": treated, "outcome": outcome}))
     assert result.facts["ci_low"] < 2 < result.facts["ci_high"]
     assert f"for the {eligible.mean():.0%} of units" in result.summary
+    assert "Among the treated with overlap" in result.summary
     assert result["unit_effects"]["in_headline"].sum() == eligible.sum()
 
 
-@pytest.mark.parametrize(("confounded", "verdict"), [(0, "finds no effect"), (1, "fails")])
+@pytest.mark.parametrize(("confounded", "verdict"), [(0, "no clear gap"), (1, "a gap")])
 def test_the_placebo_detects_hidden_confounding(run, units, quick, confounded, verdict):
     noise = np.random.default_rng(0).standard_normal(len(units))
     units["earlier"] = units["x1"] + confounded * units["treated"] + noise
     result = run(units, quick.updated({"effects.placebo": "Earlier"}))
-    assert f"placebo test on earlier {verdict}" in result.summary
+    assert f"placebo test on earlier (300 units) finds {verdict}" in result.summary
+
+
+def test_a_placebo_gap_does_not_condemn_a_headline_that_adjusts_for_it(run, quick):
+    rng = np.random.default_rng(0)
+    earlier = rng.standard_normal(1000)
+    treated = rng.logistic(size=1000) < earlier
+    outcome = treated + 2 * earlier + rng.standard_normal(1000)
+    units = pd.DataFrame({"earlier": earlier, "treated": treated, "outcome": outcome})
+    result = run(units, quick.updated({"effects.placebo": "earlier"}))
+    assert result.facts["ci_low"] < 1 < result.facts["ci_high"]
+    assert "The headline adjusts for earlier" in result.summary
+
+
+def _as_dates(x):
+    return pd.Timestamp("2020", tz="UTC") + pd.to_timedelta(300 * x, "D")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        _as_dates,
+        lambda x: _as_dates(x).dt.strftime("%d/%m/%Y").mask(x.index == 3),
+        lambda x: x.mask(x.index == 3, 999_999),
+        lambda x: np.exp(3 * x),
+    ],
+    ids=["times", "dates as text", "one outlier", "heavy tail"],
+)
+def test_a_confounder_is_adjusted_for_however_it_is_recorded(run, record):
+    rng = np.random.default_rng(1)
+    x = pd.Series(rng.standard_normal(1000))
+    treated = rng.logistic(size=1000) < x
+    outcome = treated + 2 * x + rng.standard_normal(1000)
+    facts = run(pd.DataFrame({"x": record(x), "treated": treated, "outcome": outcome})).facts
+    assert facts["estimate"] == pytest.approx(1, abs=0.25)
+    assert facts["imbalance_before"] > 0.7
+
+
+def test_text_that_is_mostly_too_rare_is_not_passed_off_as_adjusted_for(run, units):
+    town = [f"town {number if number > 9 else 0}" for number in range(300)]
+    assert "too rare to tell apart: town." in run(units.assign(town=town)).summary
+
+
+@pytest.mark.parametrize("events", [0, 3, 60])
+def test_the_intervals_e_value_allows_for_an_uncertain_risk_among_controls(run, events):
+    outcome = np.r_[np.arange(500) < 150, np.arange(500) < events]
+    facts = run(pd.DataFrame({"treated": np.arange(1000) < 500, "outcome": outcome})).facts
+    ratio = 150 / max(events, 0.5)
+    low = ratio * np.exp(-1.96 * np.sqrt(1 / 150 + 1 / max(events, 0.5) - 2 / 500))
+    assert facts["e_value_ci"] == pytest.approx(low + np.sqrt(low * (low - 1)), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("columns", "share", "absent", "words"),
+    [(1, 0.8, "matching", "too few controls"), (80, 0.5, "ipw", "separates the arms")],
+)
+def test_textbook_estimates_that_mean_nothing_are_left_out(run, columns, share, absent, words):
+    rng = np.random.default_rng(0)
+    units = pd.DataFrame(rng.standard_normal((120, columns))).add_prefix("x")
+    result = run(units.assign(treated=rng.random(120) < share, outcome=rng.random(120)))
+    assert absent not in set(result["effects"]["estimator"])
+    assert words in result.summary
+    with house_style():
+        blocks = part(result.tables, result.tables.lake.last("effects")).blocks
+        love = to_svg(next(b for b in blocks if getattr(b, "title", "") == LOVE).figure)
+    assert (b"After matching with replacement" in love) == (absent == "matching")
 
 
 @pytest.mark.parametrize(
@@ -121,6 +189,7 @@ def test_the_placebo_detects_hidden_confounding(run, units, quick, confounded, v
         ({"outcome": 3}, Unanswerable, "is 3 for every unit"),
         ({"outcome": lambda u: u["kind"]}, InputError, "outcome outcome must hold numbers"),
         ({"x1": lambda u: 1 / (u["id"] - 7)}, InputError, "x1.* infinite"),
+        ({"exp": lambda u: np.exp(-u["outcome"])}, InputError, "exp is the outcome on another"),
         ({"id": lambda u: u["id"] // 2}, InputError, "150 repeated rows"),
         ({"dose": lambda u: 5 * u["treated"]}, Unanswerable, "not overlap: the covariate dose"),
         ({"treated": lambda u: u["x2"] > 0}, Unanswerable, "not overlap: the covariate x2"),
@@ -138,6 +207,7 @@ def test_bad_units_get_a_message_that_names_the_cause(run, units, change, error,
         ({"edges": pd.DataFrame({"source": [1], "target": [1]})}, "joins no two units"),
         ({"covariates": ["x1", "Outcome"]}, "must be different columns"),
         ({"covariates": ["height"]}, "height"),
+        ({"directed": True}, "Name them with --edges"),
         ({"outcome": None}, "--treatment and --outcome"),
         ({"units": None}, "Name it with --units"),
     ],

@@ -103,7 +103,7 @@ def test_survey_controls_recover_the_nsw_experiment(data, lake):
     att = result["effects"].query("estimator == 'cross_fitted_aipw' and estimand == 'att'").iloc[0]
     expected = json.loads((data / "tabular" / "reference.json").read_text())["nsw"]
     assert att["estimate"] == pytest.approx(expected["experimental_diff"], abs=500)
-    assert f"Among the treated: {att['estimate']:+,.0f} " in result.summary
+    assert f"the treated with overlap: {att['estimate']:+,.0f} " in result.summary
 
 
 def test_rosenbaums_signed_ranks(data, reference):

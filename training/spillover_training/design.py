@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
+from scipy.special import ndtri
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import Snapshot
@@ -19,6 +20,9 @@ _LEAST_ROWS = 5
 _CELLS = 50_000_000
 """One covariate's categories get at most about this many cells of the matrix."""
 _FEWEST_LEVELS, _MOST_LEVELS = 24, 300
+_WILD = 1.5
+"""A few extreme values rule a column whose standard deviation is over this many times the range
+of its middle 90%."""
 _HEAVY_TAILED = (
     *("followers", "friends", "listed", "statuses", "tweets", "retweets", "times_retweeted"),
     *("hashtags", "out_degree", "in_degree", "pagerank", "component_size"),
@@ -30,16 +34,16 @@ class Design:
     values: np.ndarray
     """float32 [rows, columns]; each column has mean 0 and variance 1."""
     names: tuple[str, ...]
-    """`age`, `race=black`, `race=(other)` or `age (missing)`."""
+    """`age`, `age (rank)`, `race=black`, `race=(other)` or `age (missing)`."""
     origins: tuple[str, ...]
     """The covariate that each column comes from."""
 
 
-def design_matrix(frame: pd.DataFrame, levels: int | None = None) -> Design:
+def design_matrix(frame: pd.DataFrame, levels: int | None = None, *, ranks: bool = False) -> Design:
     """Standardise what `numeric_columns` makes of a frame."""
     columns = [
         (origin, name, ((values - values.mean()) / values.std()).astype(np.float32))
-        for origin, name, values in numeric_columns(frame, levels)
+        for origin, name, values in numeric_columns(frame, levels, ranks=ranks)
     ]
     matrix = np.empty((len(frame), len(columns)), np.float32)
     # Filling a row-major matrix column by column would miss the cache on every cell.
@@ -50,18 +54,19 @@ def design_matrix(frame: pd.DataFrame, levels: int | None = None) -> Design:
 
 
 def numeric_columns(
-    frame: pd.DataFrame, levels: int | None = None
+    frame: pd.DataFrame, levels: int | None = None, *, ranks: bool = False
 ) -> Iterator[tuple[str, str, np.ndarray]]:
     """Each covariate as float64 columns in its own units: (covariate, column name, values).
 
     Missing numbers become the mean, beside an indicator. Text becomes an indicator for each of its
     commonest `levels` categories (by default as many as the number of rows allows) and one for the
-    rest. Columns that are constant, or repeat an earlier one, are left out.
+    rest. Columns that are constant, or repeat an earlier one, are left out. With `ranks`, a number
+    whose extremes would hide all other differences also comes as the normal scores of its ranks.
     """
     levels = levels or int(np.clip(_CELLS // max(len(frame), 1), _FEWEST_LEVELS, _MOST_LEVELS))
     seen = set()
     for origin, series in frame.items():
-        for name, column in _expand(str(origin), series, levels):
+        for name, column in _expand(str(origin), series, levels, ranks):
             values = np.ascontiguousarray(column)
             digest = xxhash.xxh3_128_digest(values.view(np.uint8).data)
             if len(values) and values.min() < values.max() and digest not in seen:
@@ -69,7 +74,9 @@ def numeric_columns(
                 yield str(origin), name, values.astype(np.float64, copy=False)
 
 
-def _expand(name: str, series: pd.Series, levels: int) -> Iterator[tuple[str, np.ndarray]]:
+def _expand(
+    name: str, series: pd.Series, levels: int, ranks: bool
+) -> Iterator[tuple[str, np.ndarray]]:
     missing = series.isna().to_numpy()
     if missing.all():
         return
@@ -82,6 +89,9 @@ def _expand(name: str, series: pd.Series, levels: int) -> Iterator[tuple[str, np
         known = values[~missing]
         if known.min() < known.max():
             yield name, np.where(missing, known.mean(), values)
+            if ranks and _is_wild(known):
+                shares = (pd.Series(values).rank().to_numpy() - 0.5) / len(known)
+                yield f"{name} (rank)", np.where(missing, 0, ndtri(shares))
     else:
         codes, categories = pd.factorize(series, sort=True)
         counts = np.bincount(codes[~missing])
@@ -91,6 +101,11 @@ def _expand(name: str, series: pd.Series, levels: int) -> Iterator[tuple[str, np
             yield f"{name}={categories[code]}", codes == code
         yield f"{name}=(other)", ~missing & ~np.isin(codes, kept, kind="table")
     yield f"{name} (missing)", missing
+
+
+def _is_wild(values: np.ndarray) -> bool:
+    low, high = np.quantile(values[:: len(values) // 20_000 + 1], [0.05, 0.95], method="nearest")
+    return bool(low < high and values.std() > _WILD * (high - low))
 
 
 def user_covariates(build: Snapshot) -> pd.DataFrame:

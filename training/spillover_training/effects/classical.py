@@ -39,15 +39,21 @@ class Classical:
         return cls(study, expit(logits.clip(-30, 30)), predictions.clip(*limits))
 
     def estimates(self, caliper: float, seed: int) -> Iterator[tuple[str, str, Linearised]]:
-        """Estimator, estimand and estimate. A matching that finds too few pairs is left out."""
+        """Estimator, estimand and estimate. Those that would mean nothing are left out.
+
+        That is all of them if the score separates the arms; a matching with too few authors in an
+        arm; and plain matching if controls run out, which pairs them with the least similar.
+        """
         treated, outcome, score = self.study.treated, self.study.outcome, self.propensity
-        matchings = {
-            "matching": match(score, treated, seed),
+        if score[treated].min() > score[~treated].max():
+            return
+        matchings = {"matching": match(score, treated, seed)} if treated.mean() <= 0.5 else {}
+        matchings |= {
             "matching_replacement": match(score, treated, seed, replace=True),
             "matching_caliper": match(score, treated, seed, caliper=caliper),
         }
         for name, pairs in matchings.items():
-            if count_authors(self.study.node[pairs[0]]) >= LEAST_AUTHORS:
+            if min(count_authors(self.study.node[arm]) for arm in pairs) >= LEAST_AUTHORS:
                 yield name, "att", contrast(treated, outcome, pair_weights(pairs, len(score)))
         for estimand, population in (("ate", None), ("att", treated)):
             weights = inverse_weights(treated, score, estimand)

@@ -9,6 +9,8 @@ _MOST_POINTS = 128
 
 def imbalance(kind: str, representation: Tensor, treated: Tensor) -> Tensor:
     """The `mmd` or `wasserstein` distance, at a fixed scale so that shrinking gains nothing."""
+    # Uncentred, a representation that barely varies has distances that are all rounding error.
+    representation = representation - representation.mean(dim=0).detach()
     spread = (representation.var(dim=0, correction=0).sum() + 1e-8).sqrt()
     one, other = (representation[arm][:_MOST_POINTS] / spread for arm in (treated, ~treated))
     if min(len(one), len(other)) < 2:

@@ -65,7 +65,9 @@ class Observations:
 
 def assemble(seen: Observations, folds: int, seed: int) -> Study:
     everyone = np.arange(len(seen.node))
-    of_nodes, of_units = (design_matrix(frame, seen.levels) for frame in (seen.nodes, seen.units))
+    of_nodes, of_units = (
+        design_matrix(frame, seen.levels, ranks=True) for frame in (seen.nodes, seen.units)
+    )
     own = [
         _Part(Block.OWN, of_units.values, everyone, of_units.origins),
         _Part(Block.OWN, of_nodes.values, seen.node, of_nodes.origins),

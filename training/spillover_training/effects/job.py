@@ -48,6 +48,8 @@ def effects(
             )
     elif not (treatment and outcome):
         raise InputError("With --units, name its columns with --treatment and --outcome.")
+    elif directed and edges is None:
+        raise InputError("--directed describes the edges. Name them with --edges, or leave it out.")
     name = name or ("tweets" if units is None else source_name(units))
     with steps.begin(lake, "effects", settings, name) as step:
         with step.timed("read"):
@@ -148,7 +150,8 @@ def _covariates(seen: Observations, rows: np.ndarray) -> Iterator[tuple[str, np.
     """Some units' covariates in their own units, and their authors' numbers of neighbours."""
     node = seen.node[rows]
     for frame in (seen.units.iloc[rows], seen.nodes.iloc[node]):
-        yield from ((name, values) for _, name, values in numeric_columns(frame, seen.levels))
+        for _, name, values in numeric_columns(frame, seen.levels, ranks=True):
+            yield name, values
     if seen.graph is not None:
         yield "(log neighbours)", np.log1p(seen.graph.degrees(node))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects import sensitivity
-from spillover_training.effects.estimators import Overlap, inverse_weights
+from spillover_training.effects.estimators import Overlap, contrast, inverse_weights
 from spillover_training.effects.findings import Row
 from spillover_training.effects.intervals import Dependence, Estimate, Linearised
 from spillover_training.effects.matching import match
@@ -53,9 +53,10 @@ class Robustness:
                 for g in sorted(set(settings.gammas))
             ]
             facts[f"{method}_gamma"] = sensitivity.tipping_point(lambda g, p=p_value: 0.05 - p(g))  # type: ignore[misc]
-        nearest = max(headline.low, 0) if sign > 0 else min(headline.high, 0)
-        for method, effect in (("e_value", headline.value), ("e_value_ci", nearest)):
-            facts[method] = sensitivity.e_value(self._risk_ratio(effect))
+        for method, ratio in zip(
+            ("e_value", "e_value_ci"), self._risk_ratios(headline), strict=True
+        ):
+            facts[method] = sensitivity.e_value(ratio)
             rows.append({"method": method, "estimand": "ate", "strength": facts[method]})
         return rows, facts
 
@@ -82,13 +83,31 @@ class Robustness:
             yield "rosenbaum", sensitivity.signed_ranks(differences)
             yield "rosenbaum_m", sensitivity.huber_scores(differences)
 
-    def _risk_ratio(self, effect: float) -> float:
-        """Exact for a yes-or-no outcome; otherwise VanderWeele and Ding's exp(0.91 × d)."""
-        controls = ~self.treated
+    def _risk_ratios(self, headline: Estimate) -> tuple[float, float]:
+        """The effect as a ratio of at least one, and the end of its interval nearest to one.
+
+        Unless the outcome is yes or no, they are VanderWeele and Ding's exp(0.91 × d).
+        """
         if np.isin(self.outcome, (0, 1)).all():
-            weights = inverse_weights(self.treated, self.propensity, "ate")[controls]
-            errors = self.model.errors[controls]
-            untreated = self.predictions[:, 0].mean() + np.average(errors, weights=weights)
-            risks = np.clip([untreated + effect, untreated], 0.5 / len(controls), 1)
-            return float(risks[0] / risks[1])
-        return float(np.exp(np.clip(0.91 * effect / (self.outcome.std() or 1), -50, 50)))
+            size, reach = self._log_risk_ratio(headline.value)
+        else:
+            scale = 0.91 / (self.outcome.std() or 1)
+            size, reach = scale * abs(headline.value), scale * (headline.high - headline.value)
+        nearest = 0 if headline.low <= 0 <= headline.high else max(size - reach, 0)
+        return float(np.exp(min(size, 50))), float(np.exp(min(nearest, 50)))
+
+    def _log_risk_ratio(self, effect: float) -> tuple[float, float]:
+        """Its size and half its interval, by the delta method, since both risks are uncertain."""
+        arm = self.treated.astype(np.intp)
+        weights = inverse_weights(self.treated, self.propensity, "ate")
+        errors = np.average(self.model.errors[~self.treated], weights=weights[~self.treated])
+        sizes, events = np.bincount(arm), np.bincount(arm, self.outcome)
+        risks = self.predictions[:, 0].mean() + errors + np.array([0, effect])
+        risks = risks.clip(0.5 / sizes, 1)
+        relative = contrast(
+            self.treated, self.outcome / risks[arm], weights, self.predictions[:, :2] / risks
+        )
+        interval = self.dependence.interval(relative)
+        # An arm with next to no events shows no variance, so Katz's interval is the floor.
+        floor = 1.96 * np.sqrt((1 / (events + 0.5) - 1 / (sizes + 0.5)).sum())
+        return abs(np.log(risks[1] / risks[0])), max(interval.high - interval.value, floor)

@@ -22,6 +22,10 @@ from spillover_training.effects.features import Observations
 from spillover_training.effects.study import check_answerable
 from spillover_training.network import check_units, number_edges, retweet_graph
 
+_DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ]\d.*)?"
+_MOST_WAVES = 12
+"""Up to this many different dates are categories, as a survey's waves should be."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Input:
@@ -95,6 +99,8 @@ def from_tables(
     if "id" not in frame:
         frame["id"] = np.arange(1, len(frame) + 1).astype(str)
     check_units(frame)
+    if dates := _date_columns(frame.drop(columns=["id", treatment, outcome]), settings):
+        frame[dates] = read_table(frame[dates], settings.read, times=dates)[dates]
     ids = pa.array(frame["id"], pa.string())
     order = pc.sort_indices(ids).to_numpy()
     frame, ids = frame.iloc[order].reset_index(drop=True), ids.take(order)
@@ -109,6 +115,7 @@ def from_tables(
         exposed, known = graph.neighbour_sums(np.column_stack([arms == 1, ~np.isnan(arms)])).T
         np.divide(exposed, known, out=exposure, where=known > 0)
     nodes = frame.drop(columns=["id", treatment, outcome])
+    _refuse_copies(nodes, node, results)
     seen = Observations(
         nodes=nodes,
         graph=graph,
@@ -132,6 +139,33 @@ def from_tables(
         placebo=settings.effects.placebo and _placebo(settings.effects.placebo, nodes),
         facts=facts,
     )
+
+
+def _date_columns(covariates: pd.DataFrame, settings: Settings) -> list[str]:
+    """Those that hold dates, which as categories would be too rare to adjust for."""
+    as_text = set(map(normalise, settings.read.text_columns))
+    return [
+        name
+        for name in covariates
+        if not pd.api.types.is_numeric_dtype(covariates[name])
+        and normalise(name) not in as_text
+        and covariates[name].dropna().head(100).str.fullmatch(_DATE).mean() > 0.9
+        and covariates[name].nunique() > _MOST_WAVES
+    ]
+
+
+def _refuse_copies(nodes: pd.DataFrame, node: np.ndarray, outcome: np.ndarray) -> None:
+    """Adjusting for the outcome on another scale, such as its log, would erase any effect."""
+    rows = node[:: len(node) // 20_000 + 1]
+    rows = rows[np.argsort(outcome[rows])]
+    steps = np.sign(np.diff(outcome[rows]))
+    for name, column in nodes.select_dtypes(["number", "bool"]).items():
+        signs = np.sign(np.diff(column.to_numpy(np.float64)[rows].clip(-1e300, 1e300)))
+        if steps.any() and ((signs == steps).all() or (signs == -steps).all()):
+            raise InputError(
+                f"The covariate {name} is the outcome on another scale, and adjusting for it would "
+                "erase any effect. Remove it, or list the others with --covariates."
+            )
 
 
 def _read_graph(settings: Settings, edges: Source, ids: pd.Index, directed: bool) -> Graph:

@@ -29,13 +29,15 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
         f"The unadjusted difference in means is {_figure(pooled.find('difference_in_means'))}."
     )
     trust = " ".join([*_evidence(facts), _sensitivity(facts), *_placebo(pooled, facts)])
+    trimmed = " with overlap" if facts["included_share"] < 1 else ""
     notes = [
-        f"Among the treated: {_figure(pooled.find(HEADLINE, 'att'))}.",
+        f"Among the treated{trimmed}: {_figure(pooled.find(HEADLINE, 'att'))}.",
         *_untrimmed(pooled),
         *_balance(facts),
         *_network(pooled, facts),
+        *_omitted(pooled),
         *_hashtags(studies, facts),
-        *_scope(facts),
+        *_scope(pooled, facts),
     ]
     return Words(finding, trust, notes)
 
@@ -69,19 +71,28 @@ def _sensitivity(facts: Row) -> str:
     if facts["ci_low"] <= 0 <= facts["ci_high"]:
         return "The interval includes zero even with no hidden confounding."
     gamma = facts["tan_gamma"]
-    strength = f"more than {gamma:.0f}" if gamma >= STRONGEST else f"{gamma:.2f}"
+    factor = "hidden factor that multiplied or divided the odds of treatment by"
+    claim = f"A {factor} {gamma:.2f} could"
+    if gamma >= STRONGEST:
+        claim = f"Not even a {factor} {gamma:.0f} could"
     return (
-        f"A hidden factor that multiplied the odds of treatment by {strength} could make the "
-        f"interval include zero (E-value {facts['e_value']:,.2f})."
+        f"{claim} make the interval include zero (E-value {facts['e_value']:,.2f} for the "
+        f"estimate, {facts['e_value_ci']:,.2f} for the interval)."
     )
 
 
 def _placebo(pooled: Findings, facts: Row) -> Iterator[str]:
+    """The test hides a covariate that the headline uses, so it judges only the other covariates."""
     if row := pooled.find("placebo"):
-        passes = row["ci_low"] <= 0 <= row["ci_high"]
-        failure = "fails, which points to residual confounding or, one time in twenty, to chance"
-        verdict = "finds no effect" if passes else failure
-        yield f"The placebo test on {_earlier(facts)} {verdict}: {_figure(row)}."
+        test = f"The placebo test on {_earlier(facts)} ({row['units']:,} units)"
+        if row["ci_low"] <= 0 <= row["ci_high"]:
+            yield f"{test} finds no clear gap between the arms: {_figure(row)}."
+        else:
+            yield (
+                f"{test} finds a gap between the arms that the other covariates do not explain: "
+                f"{_figure(row)}. Chance does that one time in twenty. The headline adjusts for "
+                f"{facts['placebo']}, but not for any hidden trait behind such a gap."
+            )
     elif "declined_placebo" in facts:
         yield "The data allow no placebo test."
 
@@ -113,11 +124,24 @@ def _network(pooled: Findings, facts: Row) -> Iterator[str]:
         "total": "total",
     }
     rows = {meaning: pooled.find(HEADLINE, estimand) for estimand, meaning in meanings.items()}
+    overlap = " and overlap" if facts["included_share"] < 1 else ""
     if parts := [f"{meaning} {_figure(row)}" for meaning, row in rows.items() if row]:
-        yield f"Among units with neighbours: {'; '.join(parts)}."
+        yield f"Among units with neighbours{overlap}: {'; '.join(parts)}."
     if not pooled.find(HEADLINE, "spillover"):
         lack = "differ in their neighbours' exposure" if parts else "in one arm have neighbours"
         yield f"Spillover cannot be estimated: too few units {lack}."
+    elif not rows["total"]:
+        yield "The total cannot be estimated: too few treated units differ in that exposure."
+
+
+def _omitted(pooled: Findings) -> Iterator[str]:
+    if not pooled.find("ipw"):
+        yield (
+            "Matching, IPW and plain AIPW are left out: an unpenalised logistic regression "
+            "separates the arms completely."
+        )
+    elif not pooled.find("matching", "att"):
+        yield "Matching without replacement or caliper is left out: there are too few controls."
 
 
 def _hashtags(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
@@ -133,7 +157,7 @@ def _hashtags(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
         yield f"Too few authors, or too little overlap, for a study of their own: {names}."
 
 
-def _scope(facts: Row) -> Iterator[str]:
+def _scope(pooled: Findings, facts: Row) -> Iterator[str]:
     if facts["source"] == "tweets":
         yield (
             f"{facts['history_share']:.0%} of units have an author with a history before the "
@@ -145,6 +169,14 @@ def _scope(facts: Row) -> Iterator[str]:
     yield f"Adjusted for {_names(facts['covariates']) or 'no covariates'}{graph}."
     if unused := facts["unused_covariates"]:
         yield f"Not used, being constant, a copy or text that rarely repeats: {_names(unused)}."
+    if lumped := [
+        row["covariate"].removesuffix("=(other)")
+        for row in pooled.balance
+        if row["covariate"].endswith("=(other)")
+        and row["stage"] == "before"
+        and row["mean_treated"] + row["mean_control"] > 1
+    ]:
+        yield f"Barely adjusted for, as most values are too rare to tell apart: {_names(lumped)}."
     if incomplete := facts["incomplete_covariates"]:
         yield f"Missing values count as information of their own in {_names(incomplete)}."
     if rows := facts["incomplete_rows"]:
