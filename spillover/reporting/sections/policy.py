@@ -84,7 +84,13 @@ def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
     def trust(row: dict[str, Any]) -> str:
         return f"{cautions[row['policy'], row['p']] or ''} {usual}".strip()
 
-    answers = [Answer(f"{facts['question']}: {figures}.", trust(ends[0]))]
+    opening = f"{facts['question']}:"
+    if facts.get("hashtag") and ends[0]["supported"]:
+        opening = (
+            f"If a policy chose who is exposed to #{facts['hashtag']}, the mean sentiment of "
+            "users' first tweets with it would be"
+        )
+    answers = [Answer(f"{opening} {figures}.", trust(ends[0]))]
     for row in facts["choices"]:
         finding = (
             f"With at most {facts['budget']:.0%} treated, the {row['goal']}est mean is "
@@ -167,7 +173,8 @@ def _grid(headline: pd.DataFrame) -> Grid:
     rows = headline.replace({"policy": _POLICIES}).round({"effective_units": 0})
     caption = (
         "Weights make the observed treatments stand in for a policy's. Few effective units, or a "
-        "mean weight far from 1, show that the data holds little like that policy."
+        "mean weight far from 1, show that the data holds little like that policy. The units with "
+        "neighbours must pass on their own too, so good figures here may not be enough."
     )
     return Grid("Policy values", caption, rows[list(headings)].rename(columns=headings))
 

@@ -155,7 +155,8 @@ def _frontier(snapshot: Snapshot, aim: str, served: str) -> Iterator[Chart]:
     axes.plot(points[gap], points["ndcg"], "o-", color=PALE)
     axes.plot(*points[points["chosen"]][[gap, "ndcg"]].to_numpy().T, "o", markersize=9)
     for weight, *place in points[["weight", gap, "ndcg"]].to_numpy():
-        axes.annotate(f"λ = {weight:g}", (place[0], place[1]), (-14, 9), textcoords="offset points")
+        label = axes.annotate(f"λ = {weight:g}", tuple(place), (-14, 9), textcoords="offset points")
+        label.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1})
     axes.margins(0.2)
     axes.set_xlabel(f"Largest gap between groups in {'lists' if aim == 'parity' else 'Recall'}")
     axes.set_ylabel("NDCG")
@@ -213,7 +214,8 @@ def _explained_lists(snapshot: Snapshot) -> Iterator[Grid]:
 
 def _methods(models: list[str], facts: dict[str, Any]) -> str:
     compared = ", ".join(
-        _CITED.get(name, name) for name in sorted(models, key=lambda m: (m == "blend", m))
+        _CITED.get(name, name)
+        for name in sorted(models, key=lambda m: (m == "blend", m == "balanced_ease", m))
     )
     return (
         f"Interactions were split into training, validation and test parts "
