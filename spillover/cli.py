@@ -225,8 +225,14 @@ def simulate(
 
 
 def main() -> None:
-    # Schedulers stop a job with SIGTERM; leaving by exception lets Spark and Ray be stopped too.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    received = []
+
+    def stop(number: int, _: object) -> None:
+        """Schedulers stop a job with SIGTERM. Py4J recovers from no interruption but Ctrl-C's."""
+        received.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
     # Py4J would print a traceback for Ctrl-C.
     logging.getLogger().addFilter(lambda record: "KeyboardInterrupt" not in str(record.msg))
     try:
@@ -234,3 +240,6 @@ def main() -> None:
     except (InputError, OperationError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        if received:
+            sys.exit(128 + signal.SIGTERM)
