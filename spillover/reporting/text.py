@@ -47,7 +47,7 @@ def _cell(value: Any, decimals: int) -> str:
     if isinstance(value, Integral):
         return f"{value:,}".replace("-", "−")
     if isinstance(value, float | np.floating):
-        vanishes = 0 < abs(value) < 10.0**-decimals
+        vanishes = 0 < abs(float(value)) < 10.0**-decimals
         digits = f"{value:.2g}" if vanishes else f"{value:z,.{decimals}f}"
         return re.sub("^-", "−", digits)
     return str(value)
