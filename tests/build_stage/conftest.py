@@ -79,6 +79,10 @@ def _world(future_seed):
     pair = _original(past, 900, "pair1", START) | {"embedded": False}
     retweet = {"kind": "retweet", "retweeted_tweet_id": "t900", "retweeted_user_id": "pair1"}
     tweets += [pair, pair | retweet | {"tweet_id": "t901", "user_id": "pair2"}]
+    # A star apart from the rest, whose centre is left alone once its leaves are folded into it.
+    centre = pair | {"tweet_id": "t910", "user_id": "star"}
+    ray = centre | retweet | {"retweeted_tweet_id": "t910", "retweeted_user_id": "star"}
+    tweets += [centre, *(ray | {"tweet_id": f"t91{n}", "user_id": f"ray{n}"} for n in range(1, 7))]
     old = [
         _original(future, 1000 + user, f"u{user}", START) | {"embedded": True}
         for user in range(0, 150, 5)
