@@ -142,7 +142,7 @@ def _remove_history(lake: Lake, settings: Settings) -> bool:
         commits, versions = lake.commits(), lake.latest().versions
         step.amend([_repinned(commit, commits, versions) for commit in commits])
         for table in tables:
-            upkeep.erase_history(lake, table)
+            upkeep.erase_history(step, table)
         storage.remove_folder(lake.path("_checkpoints"))
         models = lake.path("models")
         storage.remove_files(models, filter(_MODEL.fullmatch, storage.file_sizes(models)))

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -121,6 +121,11 @@ class Step:
         for table in {commit.table.name: commit.table for commit in commits}.values():
             rows = [commit.to_row() for commit in commits if commit.table is table]
             _write(self._declared(table), _stream(table, rows), "overwrite")
+
+    def remove_files(self, table: Table, paths: Collection[str]) -> None:
+        """Delete files listed before this call, unless another writer may have made them."""
+        self._lock.confirm()
+        storage.remove_files(self.lake.path(table.name), paths)
 
     @property
     def checkpoints(self) -> str:

@@ -72,9 +72,9 @@ def seal(step: Step, table: Table) -> None:
     delta.alter.set_table_properties({retention: "interval 1 week"})
 
 
-def erase_history(lake: Lake, table: Table) -> None:
+def erase_history(step: Step, table: Table) -> None:
     """Delete all of a table that has just been sealed, but for what its newest version needs."""
-    delta, folder = lake.existing(table), lake.path(table.name)
+    delta, folder = step.lake.existing(table), step.lake.path(table.name)
     used = _file_names([delta])
 
     def is_needed(path: str) -> bool:
@@ -82,7 +82,7 @@ def erase_history(lake: Lake, table: Table) -> None:
             return int(entry[1]) >= delta.version() - 1
         return path == "_delta_log/_last_checkpoint" or path.rpartition("/")[2] in used
 
-    storage.remove_files(folder, sorted(p for p in storage.file_sizes(folder) if not is_needed(p)))
+    step.remove_files(table, sorted(p for p in storage.file_sizes(folder) if not is_needed(p)))
 
 
 def _let_go(step: Step) -> list[int]:
@@ -96,16 +96,17 @@ def _let_go(step: Step) -> list[int]:
         except Exception as error:
             if not storage.is_disk_full(error):
                 raise
-            deleted = _vacuum(step.lake, commits)
+            deleted = _vacuum(step, commits)
             step.amend(commits)
-    return deleted + _vacuum(step.lake, commits)
+    return deleted + _vacuum(step, commits)
 
 
-def _vacuum(lake: Lake, commits: Sequence[Commit]) -> list[int]:
+def _vacuum(step: Step, commits: Sequence[Commit]) -> list[int]:
     """Delete the data files that no kept commit names. Unlike Delta's VACUUM, it writes nothing.
 
     The caller holds the lock, so a file that no commit names is a dead writer's, however new.
     """
+    lake = step.lake
     pinned: dict[str, set[int]] = defaultdict(set)
     for versions in (lake.latest().versions, *(c.versions for c in commits if c.is_kept)):
         for name, version in versions.items():
@@ -124,7 +125,7 @@ def _vacuum(lake: Lake, commits: Sequence[Commit]) -> list[int]:
             and (file := re.search(r"([^/]+\.parquet)(#\d+)?$", path))
             and file[1] not in used
         }
-        storage.remove_files(lake.path(table.name), unused)
+        step.remove_files(table, unused)
         deleted += unused.values()
     return deleted
 

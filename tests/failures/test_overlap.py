@@ -1,7 +1,9 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import spillover
 from spillover_graphlib import storage
 from spillover_graphlib.errors import OperationError
 from spillover_graphlib.lake import Lake
@@ -37,3 +39,28 @@ def test_a_writer_whose_lease_was_taken_writes_no_more(s3):
                 write()
     assert (lake.commits(), lake.existing(NODES).version()) == ([], 1)
     assert storage.read_bytes(lake.path("_lock")) == b"another writer"
+
+
+@pytest.mark.parametrize("command", ["maintain", "forget"])
+def test_a_silent_cleaner_deletes_nothing_that_the_next_writer_committed(s3, monkeypatch, command):
+    lake, file_sizes = Lake(f"{s3}/silent-{command}"), storage.file_sizes
+
+    def build(node):
+        with begin(lake, "build", Settings().updated({"lake.lease_seconds": 24})) as step:
+            step.replace(NODES, [{"node": node}])
+            step.commit("")
+
+    def taken_over_first(folder, **options):
+        if folder == lake.path(NODES.name):
+            monkeypatch.undo()
+            storage.write_bytes(lake.path("_lock"), b"free")
+            with ThreadPoolExecutor() as other:
+                other.submit(build, 2).result()
+        return file_sizes(folder, **options)
+
+    build(1)
+    monkeypatch.setattr(storage, "file_sizes", taken_over_first)
+    options = {"users": ["1"]} if command == "forget" else {}
+    with pytest.raises(OperationError, match="Another writer took over"):
+        getattr(spillover, command)(lake.uri, **options)
+    assert lake.latest().read(NODES)["node"].to_pylist() == [2]
