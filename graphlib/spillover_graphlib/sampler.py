@@ -57,7 +57,8 @@ def sample_neighbours(
             frontier = nodes[sizes[-1] :]
             sizes.append(len(nodes))
             local.append(places)
-    return Subgraph(nodes, tuple(sizes), *map(np.concatenate, (indptr, sources, edges, local)))
+    joined = (np.concatenate(parts) for parts in (indptr, sources, edges, local))
+    return Subgraph(nodes, tuple(sizes), *joined)
 
 
 def sample_rows(

@@ -134,7 +134,7 @@ def _train(
                     score = np.float32(0)
                     for d in range(width):
                         score += vectors[centre, d] * contexts[other, d]
-                    chance = 1 / (1 + np.exp(np.float32(-max(score, -20))))
+                    chance = 1 / (1 + np.exp(min(-score, np.float32(20))))
                     push = np.float32(rate * ((draw == 0) - chance))
                     for d in range(width):
                         change[d] += push * contexts[other, d]
