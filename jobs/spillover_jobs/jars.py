@@ -88,6 +88,8 @@ def fetch_jars(folder: str | os.PathLike[str] | None = None, *, s3: bool = False
 
 def _download(path: str, checksum: str, jar: Path) -> None:
     url = f"{os.environ.get('SPILLOVER_MAVEN', _MAVEN_CENTRAL).rstrip('/')}/{path}"
+    if "@" in url:
+        raise OperationError("SPILLOVER_MAVEN cannot hold credentials; use SPILLOVER_JARS instead.")
     try:
         with progress.stage(f"fetching {jar.name}"), urlopen(url, timeout=60) as response:
             content = response.read()

@@ -32,5 +32,7 @@ def report(lake: Lake, settings: Settings) -> Result:
         page = render(lake.uri.rpartition("/")[2], commits[-1], chapters + closing)
     path = lake.path("report.html")
     storage.write_bytes(path, page)
+    if any(commit.step == "forget" for commit in lake.commits()[len(commits) :]):
+        return report(lake, settings)  # The page may name accounts that were forgotten meanwhile.
     shown = [chapter.label for chapter in chapters if chapter.part]
     return Result(f"Report: {path}", {"path": path, "bytes": len(page), "parts": shown}, latest)

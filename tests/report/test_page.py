@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from spillover.reporting.page import report
+from spillover_graphlib import step, storage
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.settings import Settings
 from tests.report import small_lake
@@ -148,3 +149,18 @@ def test_a_step_stands_for_the_tables_that_it_wrote(built, ask):
     ]
     assert "null" not in table(page, "settings-settings")["Value"].tolist()
     assert "Found −0.5 in" in words(page)
+
+
+def test_a_page_that_overlapped_a_forget_is_written_again(built, monkeypatch):
+    pages, write = [], storage.write_bytes
+
+    def forget_meanwhile(path, content):
+        if not pages:
+            with step.begin(built, "forget", Settings()) as forgetting:
+                forgetting.commit("")
+        pages.append(content)
+        write(path, content)
+
+    monkeypatch.setattr(storage, "write_bytes", forget_meanwhile)
+    report(built, Settings())
+    assert len(pages) == 2

@@ -2,12 +2,14 @@
 
 import pickle
 from collections.abc import Callable
-from importlib.metadata import version
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 import torch
 import xxhash
 
+import spillover_graphlib
+import spillover_training
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.step import Step
 from spillover_training.worker import Worker
@@ -53,6 +55,9 @@ def launch(
 
 def _fingerprint(step: Step, job: object) -> str:
     """Names the code, settings and data, so that no other run resumes these checkpoints."""
-    digest = xxhash.xxh3_128((version("spillover") + step.settings.model_dump_json()).encode())
+    digest = xxhash.xxh3_128(step.settings.model_dump_json().encode())
+    for package in (spillover_graphlib, spillover_training):
+        for source in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(source.read_bytes())
     digest.update(pickle.dumps(job, 5, buffer_callback=lambda buffer: digest.update(buffer.raw())))
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """The served recommender as one safetensors file, with its rows named to fit newer data."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
@@ -113,7 +114,7 @@ def remove_older(step: Step) -> None:
     """Once a run has committed, delete the models of earlier runs of its name."""
     system, folder = storage.filesystem(step.lake.path(_folder(str(step.name))))
     for file in system.get_file_info(fs.FileSelector(folder)):
-        if file.extension == "safetensors" and not file.base_name.startswith(step.id):
+        if re.fullmatch(rf"(?!{step.id})[0-9a-f]{{16}}\.safetensors", file.base_name):
             system.delete_file(file.path)
 
 
