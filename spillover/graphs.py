@@ -214,9 +214,10 @@ def _events(
     return snapshot.read(EVENTS, columns, where)
 
 
-def _keys(snapshot: Snapshot, node_type: str) -> np.ndarray:
+def _keys(snapshot: Snapshot, node_type: str) -> pd.Index:
+    """PyG's loaders pass an index on whole, but fail on an array or list of text for each node."""
     nodes = snapshot.read(NODES, ["node", "key"], pc.field("type") == node_type)
-    return nodes.sort_by("node")["key"].to_numpy()
+    return pd.Index(nodes.sort_by("node")["key"].to_numpy())
 
 
 def _features(snapshot: Snapshot, before: pd.Timestamp | None) -> tuple[np.ndarray, list[str]]:
