@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from spillover_graphlib import step as steps
 from spillover_graphlib.errors import InputError, Unanswerable
@@ -51,7 +52,8 @@ def effects(
     elif directed and edges is None:
         raise InputError("--directed describes the edges. Name them with --edges, or leave it out.")
     name = name or ("tweets" if units is None else source_name(units))
-    with steps.begin(lake, "effects", settings, name) as step:
+    # The matrices are small, and NumPy's, SciPy's and torch's idle threads spin against each other.
+    with threadpool_limits(1, "blas"), steps.begin(lake, "effects", settings, name) as step:
         with step.timed("read"):
             if units is not None and treatment and outcome:
                 given = sources.from_tables(

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
 from spillover_training.recommend.debias import rescaled
@@ -50,9 +49,8 @@ def _whiten(factors: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     There a row's equations are I plus one term for each of its entries, so conjugate gradients
     cost nothing quadratic, and are exact in one step for the many users with one item.
     """
-    identity = np.eye(factors.shape[1])
-    root = np.linalg.cholesky(factors.T @ factors + ridge * identity)
-    back = solve_triangular(root, identity, lower=True).astype(np.float32)
+    root = np.linalg.cholesky(factors.T @ factors + ridge * np.eye(factors.shape[1]))
+    back = np.linalg.inv(root).astype(np.float32)
     return factors @ back.T, back
 
 
