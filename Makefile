@@ -27,7 +27,7 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest $(ARGS)
 
-test-clusters: setup .venv/tools/bin/weed .venv/infra/ready dist/spark dist/ray
+test-clusters: setup .venv/tools/bin/weed .venv/infra/ready .venv/rayjobs.yaml dist/spark dist/ray
 	$(BIN)/python -m spillover_jobs.jars --s3 > /dev/null
 	tests/clusters/isolated.sh $(BIN)/python -m pytest -m cluster $(ARGS)
 
@@ -46,6 +46,11 @@ dist/ray: setup
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(UV) install --quiet --compile-bytecode --python $(@D)/bin/python --requirements $<
 	touch $@
+
+# KubeRay's schema of a RayJob comes in its Go module. Without Go, that test skips.
+KUBERAY := github.com/ray-project/kuberay/ray-operator@v1.6.0
+.venv/rayjobs.yaml: | setup
+	-go mod download $(KUBERAY) && cp "$$(go env GOMODCACHE)/$(KUBERAY)/config/crd/bases/ray.io_rayjobs.yaml" $@
 
 lint: setup
 	$(BIN)/ruff check .

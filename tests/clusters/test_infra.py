@@ -34,6 +34,25 @@ def test_the_dockerfile_passes_hadolint(tmp_path):
     assert command([tool("hadolint"), ROOT / "infra/Dockerfile"], tmp_path / "log") == ""
 
 
+def test_the_rayjob_fits_kuberays_schema():
+    import jsonschema
+
+    def closed(schema):
+        """Kubernetes would drop a misspelt field without a word."""
+        if not isinstance(schema, dict):
+            return schema
+        strict = {"additionalProperties": False} if schema.get("type") == "object" else {}
+        inner = {key: closed(value) for key, value in schema.items()}
+        return strict | inner if "properties" in schema else inner
+
+    definition = yaml.safe_load(made(".venv/rayjobs.yaml").read_text())
+    [version] = (each for each in definition["spec"]["versions"] if each["name"] == "v1")
+    validator = jsonschema.Draft7Validator(closed(version["schema"]["openAPIV3Schema"]))
+    job = yaml.safe_load((ROOT / "infra/ray/rayjob.yaml").read_text())
+    validator.validate(job)
+    assert not validator.is_valid(job | {"spec": job["spec"] | {"backofLimit": 1}})
+
+
 def test_the_rayjobs_pods_fit_kubernetes_schema_and_its_script_is_in_the_image(tmp_path):
     job = yaml.safe_load((ROOT / "infra/ray/rayjob.yaml").read_text())["spec"]
     cluster = job["rayClusterSpec"]
