@@ -17,6 +17,7 @@ from pathlib import Path
 
 from isal import igzip
 from pyspark.sql import SparkSession
+from pyspark.sql.types import StructType
 
 from benchmarks.harness import DATA, race
 from benchmarks.stock.ingest import SCHEMA, sightings_of
@@ -64,7 +65,10 @@ def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
     dumps = copies_of_stocknet(scratch / "1", copies)
 
     def stock(schema: str | None) -> None:
-        sightings_of(spark.read.json(dumps, schema)).write.parquet(empty_tables(scratch) + "/x")
+        records = spark.read.json(dumps, schema)
+        if schema is None:  # Inference leaves out the fields that these records lack.
+            records = records.to(StructType.fromDDL(SCHEMA))
+        sightings_of(records).write.parquet(empty_tables(scratch) + "/x")
 
     seconds = race(
         {

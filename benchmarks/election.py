@@ -47,7 +47,7 @@ def run(dumps: Path, lake: Path) -> dict[str, float]:
     [effect] = tables.read("effects", where=pooled).to_pylist()
     low, high = effect["ci_low"], effect["ci_high"]
     print(
-        f"Planted {truth['effect']:.4f}, interval {low:.4f} to {high:.4f}, which is "
+        f"Planted {truth['effect']:.5f}, interval {low:.5f} to {high:.5f}, which is "
         f"{(high - low) / truth['effect']:.0%} of it; {effect['units']:,} of {truth['units']:,} "
         f"units; lists for {tables.dataset('recommendations').count_rows(pc.field('rank') == 1):,} "
         f"of {truth['users']:,} users; a report of {(lake / 'report.html').stat().st_size:,} bytes."
