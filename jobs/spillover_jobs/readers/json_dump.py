@@ -4,6 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from io import BytesIO
+from itertools import chain
+from operator import methodcaller
 from typing import Any
 
 import msgspec
@@ -80,10 +83,9 @@ class JsonDump:
         self._read(self._lines(chunks, first_line))
 
     def _lines(self, chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
-        for block in whole_lines(chunks):
-            lines = block.removesuffix(b"\n").split(b"\n")
-            yield from enumerate(lines, line)
-            line += len(lines)
+        # Unlike `bytes.split`, reading lines looks at many bytes at a time.
+        lines = chain.from_iterable(map(BytesIO, whole_lines(chunks)))
+        return enumerate(map(methodcaller("removesuffix", b"\n"), lines), line)
 
     def _read(self, records: Iterator[tuple[int, bytes]]) -> None:
         add, line = self._findings.add, 0

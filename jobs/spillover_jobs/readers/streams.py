@@ -103,7 +103,7 @@ def whole_lines(chunks: Chunks, mark: bytes = b"\n") -> Chunks:
     try:
         for chunk in chunks:
             if end := chunk.rfind(mark) + 1:
-                yield rest + chunk[:end]
+                yield rest + memoryview(chunk)[:end]
                 rest = chunk[end:]
             elif len(rest) <= LARGEST_RECORD:
                 rest += chunk

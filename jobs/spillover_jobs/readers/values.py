@@ -58,7 +58,11 @@ def moment(value: str | float) -> int:
             raise ValueError(f"{value} is not a time")
         return round(micros)
     if len(value) == 30 and value[3] == " ":
-        return _midnight(value[4:10] + value[19:]) + _clock(value[11:19])
+        return (
+            _midnight(value[4:10] + value[19:])
+            + _clock(value[11:17], "00")
+            + _clock("00:00:", value[17:19])
+        )
     parsed = datetime.fromisoformat(value)
     return (parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH) // _MICROSECOND
 
@@ -80,9 +84,10 @@ def _midnight(day: str) -> int:
         raise ValueError(f"'{day}' is not a date") from None
 
 
-@lru_cache(maxsize=86_400)
-def _clock(clock: str) -> int:
-    return moment(f"1970-01-01T{clock}")
+@lru_cache(maxsize=2_048)
+def _clock(minute: str, second: str) -> int:
+    """Minutes and seconds are looked up apart, so that the cache stays small and always hits."""
+    return moment(f"1970-01-01T{minute}{second}")
 
 
 def own_sentiment(value: Any) -> float | None:
