@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -118,14 +119,15 @@ def executor_killer(worker, log, stage):
         if killed or stage not in log.read_text():
             return
         for executor in worker.children():
-            executor.suspend()
-            wait_for(lambda executor=executor: executor.status() == psutil.STATUS_STOPPED)
-            said = Path(executor.cwd(), "stderr").read_text()
-            if said.count("Running task") > said.count("Finished task"):
-                killed.append(executor)
-                executor.kill()
-            else:
-                executor.resume()
+            with suppress(psutil.Error):  # The last job's executor may still be on its way out.
+                executor.suspend()
+                time.sleep(0.2)
+                said = Path(executor.cwd(), "stderr").read_text()
+                if said.count("Running task") > said.count("Finished task"):
+                    killed.append(executor)
+                    executor.kill()
+                else:
+                    executor.resume()
 
     return watch
 
