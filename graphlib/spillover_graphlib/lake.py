@@ -72,9 +72,10 @@ class Lake:
         """The last commit of a command that gave an answer, under any name unless one is given."""
         return last_answered(self.commits(), step, name)
 
-    def latest(self) -> "Snapshot":
-        """Every table at its last committed version."""
-        versions = {name: at for commit in self.commits() for name, at in commit.outputs.items()}
+    def latest(self, commits: Sequence[Commit] | None = None) -> "Snapshot":
+        """Every table at its last committed version, now or as of commits that were read before."""
+        commits = self.commits() if commits is None else commits
+        versions = {name: at for commit in commits for name, at in commit.outputs.items()}
         return Snapshot(self, versions)
 
     def at(self, commit: Commit) -> "Snapshot":

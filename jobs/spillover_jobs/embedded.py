@@ -17,6 +17,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from spillover_graphlib.cores import usable_cores
 from spillover_graphlib.errors import OperationError
 from spillover_graphlib.settings.spark import SparkSettings
 from spillover_jobs.failures import SPARK_ERRORS, describe, explain
@@ -99,8 +100,7 @@ def embedded_spark(settings: SparkSettings, *, s3: bool = False) -> Iterator[Spa
 
 
 def _properties(settings: SparkSettings, jars: list[Path], scratch: str) -> list[tuple[str, str]]:
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    cores = settings.cores or len(usable) or os.cpu_count() or 1
+    cores = settings.cores or usable_cores()
     memory_gb = settings.memory_gb or min(2 * cores, psutil.virtual_memory().total / 3 / 2**30)
     sized = {
         "spark.master": f"local[{cores}]",

@@ -7,7 +7,7 @@ from spillover.reporting.sections import data, record
 from spillover_graphlib import progress, storage
 from spillover_graphlib.commit import last_answered
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake, Snapshot
+from spillover_graphlib.lake import Lake
 from spillover_graphlib.result import Result
 from spillover_graphlib.settings import Settings
 
@@ -15,7 +15,7 @@ from spillover_graphlib.settings import Settings
 def report(lake: Lake, settings: Settings) -> Result:
     """Write `LAKE/report.html` from the last run of each question under each name."""
     commits = lake.commits()
-    latest = Snapshot(lake, {name: at for c in commits for name, at in c.outputs.items()})
+    latest = lake.latest(commits)
     ingest, build = last_answered(commits, "ingest"), last_answered(commits, "build")
     with progress.stage("report"), house_style():
         chapters = question_chapters(latest, commits)

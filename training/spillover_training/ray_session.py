@@ -17,6 +17,7 @@ import ray
 from ray._private import ray_constants
 from ray.exceptions import AuthenticationError
 
+from spillover_graphlib.cores import usable_cores
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.settings.training import TrainingSettings
 
@@ -90,7 +91,7 @@ def _start_private(stack: ExitStack, workers: int) -> None:
     with patch.dict(os.environ, environment | quick):
         ray.init(
             "local",
-            num_cpus=max(workers, cores()),
+            num_cpus=max(workers, usable_cores()),
             include_dashboard=False,
             _temp_dir=folder,
             _system_config={"enable_metrics_collection": False},
@@ -119,8 +120,3 @@ def _stop_private(folder: str) -> None:
     for process in started:
         with suppress(psutil.Error):
             process.kill()
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
