@@ -28,6 +28,7 @@ from spillover_jobs.ingest.decode import DECODED, decode, decode_task
 from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.listing import list_files
+from spillover_jobs.ingest.tasks import start_tasks
 from spillover_jobs.session import spark_session
 
 STOCKNET = sorted((DATA / "dumps" / "stocknet").glob("*.gz"))
@@ -53,12 +54,13 @@ def empty_tables(scratch: Path) -> str:
     return str(out)
 
 
-def our_decode(spark: SparkSession, dumps: str, scratch: Path) -> None:
+def our_decode(dumps: str, scratch: Path) -> None:
     """All that ingest does from the folder's name to Parquet: list, checksum and decode."""
     out = empty_tables(scratch)
     fresh = plan.files_to_read(list_files([dumps], Lake(out)), {}, SETTINGS)
     pieces = [piece for each in fresh.items() for piece in plan.pieces_of(*each, SETTINGS)]
-    decode(spark, pieces, out, "run", SETTINGS, Forgotten([]))
+    with start_tasks(SETTINGS, Lake(out)) as tasks:
+        decode(tasks, pieces, out, "run", SETTINGS, Forgotten([]))
 
 
 def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
@@ -72,7 +74,7 @@ def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
 
     seconds = race(
         {
-            "ours": lambda: our_decode(spark, dumps, scratch),
+            "ours": lambda: our_decode(dumps, scratch),
             "spark.read.json with a schema": lambda: stock(SCHEMA),
             "spark.read.json with inference": lambda: stock(None),
         },

@@ -53,6 +53,9 @@ _PROPERTIES = DELTA | {
     "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.locality.wait": "0",
+    # A shuffle's files stay in this machine's page cache.
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
 }
 
 # Hadoop's default leaves a hidden checksum file beside each file of a local lake. The S3 connector
@@ -142,6 +145,7 @@ def _start(
         "PYSPARK_SUBMIT_ARGS": "pyspark-shell",
         "PYSPARK_PYTHON": sys.executable,
         "OMP_NUM_THREADS": "1",
+        "POLARS_MAX_THREADS": "1",
     }
     me = psutil.Process()
     others = set(me.children())

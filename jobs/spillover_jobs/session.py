@@ -18,6 +18,7 @@ from spillover_jobs.failures import SPARK_ERRORS, explain
 
 _EXTENSIONS = "spark.sql.extensions"
 _CLASSES = {"Delta Lake": DELTA[_EXTENSIONS], "GraphFrames": "org.graphframes.GraphFrame"}
+_ONE_THREAD_A_TASK = {"spark.executorEnv.POLARS_MAX_THREADS": "1"}
 _S3_CLASSES = {"the S3 connector": "org.apache.hadoop.fs.s3a.S3AFileSystem"}
 
 _ADVICE = {
@@ -72,7 +73,7 @@ def _submitted(s3: bool) -> Iterator[SparkSession]:
             f'--jars "$(python -m spillover_jobs.jars{" --s3" if s3 else ""})".'
         )
     conf = SparkConf()
-    for key, value in DELTA.items():
+    for key, value in (DELTA | _ONE_THREAD_A_TASK).items():
         conf.setIfMissing(key, value)
     if DELTA[_EXTENSIONS] not in (extensions := conf.get(_EXTENSIONS, "")):
         conf.set(_EXTENSIONS, f"{extensions},{DELTA[_EXTENSIONS]}")

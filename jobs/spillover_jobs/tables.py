@@ -72,13 +72,5 @@ def _sql_type(kind: DataType) -> str:
 
 def replace(step: Step, table: Table, frame: DataFrame) -> None:
     """Replace a table's rows, keeping its declared schema, comments and protocol."""
-    _write(step, table, frame, "overwrite")
-
-
-def append(step: Step, table: Table, frame: DataFrame) -> None:
-    _write(step, table, frame, "append")
-
-
-def _write(step: Step, table: Table, frame: DataFrame, mode: str) -> None:
-    writer = conform(frame, table.schema).write.format("delta").mode(mode)
+    writer = conform(frame, table.schema).write.format("delta").mode("overwrite")
     writer.option("partitionOverwriteMode", "static").save(spark_path(step.prepare(table)))

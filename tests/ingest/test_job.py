@@ -14,8 +14,6 @@ from spillover_jobs.ingest.forget import forget_accounts
 from spillover_jobs.ingest.listing import Pending, pending_files
 from tests.readers.samples import deletion, lines, retweet, status
 
-pytestmark = pytest.mark.usefixtures("spark")
-
 WHOLE = status(1, 1, "a good day, all told #Vote", tags=["Vote"])
 SHORT = status(1, 1, "a good…", truncated=True)
 DOOMED = status(3, 3, "regret")
@@ -52,8 +50,13 @@ def files_of(lake):
     return {f"{folder}/{name}" for folder, _, names in walk for name in names}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _engine(engine):
+    pass
+
+
 @pytest.fixture(scope="module")
-def both_days(spark, tmp_path_factory):
+def both_days(engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("it's a week")
     (folder / "monday").write_bytes(lines(*MONDAY))
     (folder / "tuesday").write_bytes(lines(*TUESDAY, b'{"user": {"id_str": "901", "scr'))
@@ -202,7 +205,7 @@ def test_mostly_unreadable_input_fails_and_leaves_no_rows(lake, write):
     assert not [name for name in files_of(lake) if name.endswith(".parquet")]
 
 
-def test_a_forgotten_account_leaves_and_never_returns(both_days, lake, write):
+def test_a_forgotten_account_leaves_and_never_returns(spark, both_days, lake, write):
     shutil.copytree(both_days[0].uri, lake.uri)
 
     def everything():

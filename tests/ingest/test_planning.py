@@ -70,7 +70,7 @@ def test_spans_of_a_large_file_give_the_same_rows_and_lines(lake, write, monkeyp
         read_file(file.path, Settings(), parts, piece.span)
     assert len(pieces) > 20
     assert (parts.tweets, parts.rejects) == (whole.tweets, whole.rejects)
-    tasks = plan.share_out(pieces, cores=3)
+    tasks = plan.share_out(pieces, most=3)
     assert (len(tasks), sorted(piece for task in tasks for piece in task)) == (3, sorted(pieces))
 
 

@@ -2,7 +2,7 @@ import gzip
 import json
 from os.path import dirname
 
-import pyarrow as pa
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -43,14 +43,9 @@ def test_scores_equal_the_librarys_on_real_tweets(data):
     assert list(map(FAST.score, texts)) == [LIBRARY.polarity_scores(t)["compound"] for t in texts]
 
 
-def scores(*batches, **options):
-    schema = pa.schema({"text": pa.string(), "lang": pa.string(), "sentiment": pa.float64()})
-    given = (
-        pa.RecordBatch.from_pylist([{"text": text, "lang": lang} for text, lang in rows], schema)
-        for rows in batches
-    )
-    scored = sentiment.score_batches(given, IngestSettings(**options))
-    return [score for batch in scored for score in batch["sentiment"].to_pylist()]
+def scores(rows, **options):
+    tweets = pl.DataFrame(rows, {"text": pl.String, "lang": pl.String}, orient="row")
+    return sentiment.with_scores(tweets, IngestSettings(**options))["sentiment"].to_list()
 
 
 def test_an_unknown_language_goes_unscored():
@@ -66,7 +61,7 @@ def test_an_unknown_language_goes_unscored():
     assert scores(rows, languages=["und"])[4] == 0.3612
 
 
-def test_each_text_is_scored_once_across_batches(monkeypatch):
+def test_each_text_is_scored_once(monkeypatch):
     seen = []
 
     def score(texts):
@@ -75,8 +70,8 @@ def test_each_text_is_scored_once_across_batches(monkeypatch):
 
     monkeypatch.setattr(sentiment, "_scorer", lambda _: score)
     a, b, c = ("a", "en"), ("bb", "en"), ("ccc", "en")
-    assert scores([a, a, b], [("bb", "hi")], [b], [b, c]) == [1, 1, 2, None, 2, 2, 3]
-    assert seen == ["a", "bb", "ccc"]
+    assert scores([a, b, a, ("bb", "hi"), b, c]) == [1, 2, 1, None, 2, 3]
+    assert sorted(seen) == ["a", "bb", "ccc"]
 
 
 def test_a_classifier_scores_every_language_by_its_labels(tmp_path):

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from spillover_graphlib.lake import Lake, Snapshot
 from spillover_graphlib.result import Result
 from spillover_graphlib.schemas import build as schemas
-from spillover_graphlib.schemas.ingest import BUILD_INPUTS, SIGHTINGS
+from spillover_graphlib.schemas.ingest import BUILD_INPUTS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import Step, begin
 from spillover_jobs import tables
@@ -18,7 +18,8 @@ from spillover_jobs.build.phrases import phrases
 from spillover_jobs.build.plan import Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
 from spillover_jobs.build.writer import Keep, commit_parts, publish, scratch
-from spillover_jobs.ingest.derive import handle_directory, with_ids
+from spillover_jobs.ingest.handles import known_ids
+from spillover_jobs.ingest.tasks import start_tasks
 from spillover_jobs.session import spark_session
 
 
@@ -50,8 +51,11 @@ def _write_tables(
         tables.read(spark, ingested, table) for table in BUILD_INPUTS
     )
     if plan.profiles_by_handle:
-        directory = handle_directory(profiles, tables.read(spark, ingested, SIGHTINGS))
-        profiles = with_ids(profiles, directory, "user_id")
+        with start_tasks(step.settings, step.lake) as tasks:
+            known = known_ids(tasks, ingested).to_arrow()
+        ids = spark.createDataFrame(known).toDF("user_id", "account")
+        named = profiles.join(ids, "user_id", "left")
+        profiles = named.withColumn("user_id", F.coalesce("account", "user_id")).drop("account")
     posts = timeline.posts(tweets)
 
     with step.timed("retweet graph"):
@@ -98,8 +102,8 @@ def _write_tables(
         traits = keep(covariates.profile_traits(profiles, cutoff, settings.regions))
         past = covariates.past_activity(activity, mixtures, topic_count, cutoff)
         graph = network.graph_measures(edges, nodes["user"], settings, keep)
-        known = covariates.user_covariates(nodes["user"], traits, past, graph, cutoff)
-        publish(step, schemas.USER_COVARIATES, known)
+        measured = covariates.user_covariates(nodes["user"], traits, past, graph, cutoff)
+        publish(step, schemas.USER_COVARIATES, measured)
 
     with step.timed("exposures"):
         units = exposures(

@@ -12,7 +12,7 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.paths import Leg, sample_paths
 from spillover_graphlib.schemas.build import METAPATH_INSTANCES, RELATIONS
 from spillover_graphlib.settings.build import BuildSettings
-from spillover_jobs.build.parts import PARTS, write_part
+from spillover_jobs.parts import PARTS, as_table, write_part
 
 _RELATED = {*RELATIONS.values(), *(pair[::-1] for pair in RELATIONS.values())}
 _NODES_IN_BUCKET = 100_000
@@ -77,7 +77,7 @@ def write_instances(
 
     def write(edges: pa.Table) -> pa.Table:
         paths = _sample_bucket(edges, numbered, per_edge, seed)
-        return write_part(folder, METAPATH_INSTANCES.schema, paths)
+        return as_table(write_part(folder, METAPATH_INSTANCES.schema, paths))
 
     edges = reduce(lambda one, other: one.union(other), parts)
     return edges.groupBy("bucket").applyInArrow(write, from_arrow_schema(PARTS))

@@ -4,21 +4,18 @@ Tasks write Parquet with Arrow, and the driver commits the files that they repor
 For tables that are replaced whole, that is far quicker than Spark's own writers.
 """
 
-import json
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
 import pyarrow as pa
-from deltalake.transaction import AddAction
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from spillover_graphlib import storage
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.step import Step
-from spillover_jobs.build.parts import PARTS, write_part
+from spillover_jobs.parts import PARTS, Part, as_table, commit, write_part
 from spillover_jobs.tables import conform, read_parquet, spark_path, spark_schema
 
 Keep: TypeAlias = Callable[[DataFrame], DataFrame]
@@ -51,17 +48,11 @@ def publish(step: Step, table: Table, frame: DataFrame) -> None:
 
 def commit_parts(step: Step, table: Table, parts: DataFrame) -> None:
     """Make a prepared table hold just the files that `parts` writes into its folder."""
-    now = int(time.time() * 1000)
-    added = [
-        AddAction(name, size, {}, now, True, json.dumps({"numRecords": rows}))
-        for name, size, rows in parts.collect()
-    ]
-    delta = step.lake.existing(table)
-    delta.create_write_transaction(list(added), "overwrite", delta.schema())
+    commit(step.lake.existing(table), [Part(*row) for row in parts.collect()])
 
 
 def _write(frame: DataFrame, folder: str, schema: pa.Schema) -> DataFrame:
     def write(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        yield from write_part(folder, schema, batches).to_batches()
+        yield from as_table(write_part(folder, schema, batches)).to_batches()
 
     return frame.mapInArrow(write, spark_schema(PARTS))  # type: ignore[arg-type]

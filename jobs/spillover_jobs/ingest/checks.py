@@ -1,15 +1,16 @@
 """Input on which an ingest fails, since its tables would be wrong."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import polars as pl
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.step import Step
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.decode import Decoded
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+from spillover_jobs.ingest.scans import Scan
+from spillover_jobs.ingest.tasks import Stage, Tasks
 
 _FEW_REJECTS = 10
 _FEW_BYTES = 1 << 14
@@ -35,26 +36,37 @@ def check_rejects(step: Step, rows: Collection[dict[str, Any]], decoded: Decoded
             )
 
 
-def check_ids(sightings: "DataFrame") -> None:
+def check_ids(tasks: Tasks, sightings: Scan) -> None:
     """Tweets that share an id would be collapsed as duplicates.
 
     Formats differ in how they name an author, cut a text and round a time, so only copies that
     name their author in the same way are compared, and only gross differences count.
     """
-    from pyspark.sql import functions as F
-
-    naming = F.expr("startswith(user_id, '@')"), F.expr("user_id RLIKE '^[0-9]+$'")
-    spans = sightings.groupBy("tweet_id", *naming).agg(
-        F.expr("min(xxhash64(text)) != max(xxhash64(text)) AS texts"),
-        F.expr("min(xxhash64(user_id)) != max(xxhash64(user_id)) AS authors"),
-        F.expr("unix_seconds(max(created_at)) - unix_seconds(min(created_at)) AS seconds"),
+    columns = sightings.select("tweet_id", "user_id", "created_at", "text")
+    found = tasks.pipe(
+        lambda share: columns.read(share).with_columns(pl.col("text").hash()),
+        columns.shares(tasks),
+        [Stage(pl.col("tweet_id"), _shared_ids)],
+        columns.rows,
     )
-    shared = spans.where("texts AND (authors AND seconds > 0 OR seconds > 86400)").first()
-    if shared is not None:
-        copies = sightings.where(F.col("tweet_id") == shared.tweet_id).select("path").distinct()
-        paths = " and ".join(sorted(row.path for row in copies.limit(2).collect()))
+    if len(shared := pl.concat(found).sort().head(1)):
+        copies = sightings.select("path").where(shared, "tweet_id").collect(tasks)
+        paths = " and ".join(copies["path"].unique().sort().head(2))
         raise InputError(
-            f"Different tweets have the id {shared.tweet_id} in {paths}, so nothing was ingested. "
+            f"Different tweets have the id {shared[0]} in {paths}, so nothing was ingested. "
             "If that column holds row numbers or rounded ids, empty it or leave tweet_id out of "
             "ingest.columns, and each tweet will get an id derived from its content."
         )
+
+
+def _shared_ids(sightings: pl.DataFrame) -> pl.Series:
+    author, time = pl.col("user_id"), pl.col("created_at").dt.epoch("s")
+    naming = {"handle": author.str.starts_with("@"), "number": author.str.contains("^[0-9]+$")}
+    spans = (
+        sightings.filter(pl.col("tweet_id").is_duplicated())
+        .group_by("tweet_id", **naming)
+        .agg(pl.col("text", "user_id").n_unique() > 1, seconds=time.max() - time.min())
+    )
+    seconds = pl.col("seconds")
+    is_shared = pl.col("text") & (author & (seconds > 0) | (seconds > 86_400))
+    return spans.filter(is_shared)["tweet_id"].sort().head(1)

@@ -1,4 +1,4 @@
-"""Decoding dumps inside Spark's Python workers.
+"""Decoding dumps in tasks.
 
 One pass over a file feeds four tables, so each task writes their Parquet files itself and returns
 only its counts. The driver then adds those files to the Delta logs.
@@ -6,9 +6,9 @@ only its counts. The driver then adds those files to the Delta logs.
 
 import gc
 import uuid
-from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,43 +21,40 @@ from spillover_graphlib.schemas.ingest import PROFILES, REJECTS, SIGHTINGS, TOMB
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings import Settings
 from spillover_jobs.ingest.forgotten import Forgotten
-from spillover_jobs.ingest.plan import Piece, share_out
+from spillover_jobs.ingest.plan import Piece, cost, share_out
+from spillover_jobs.ingest.tasks import Tasks
+from spillover_jobs.parts import Part
 from spillover_jobs.readers.files import read_file
 from spillover_jobs.readers.findings import Findings, Tally
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
 DECODED = (SIGHTINGS, PROFILES, TOMBSTONES, REJECTS)
 
+_BYTES_IN_TASK = 256 << 20
+_BYTES_WITHOUT_SPARK = 64 << 20
+"""Beside the largest piece, which Spark could not read any sooner."""
 _BATCH_ROWS = 8_192
 _GROUP_BYTES = 32 << 20
 _REPETITIVE = ["kind", "lang", "source", "location", "path", "checksum", "reason"]
-
-
-class DataFile(msgspec.Struct):
-    table: str
-    name: str
-    size: int
-    rows: int
 
 
 class Decoded(msgspec.Struct):
     """What one task, or all of them, did."""
 
     tallies: dict[str, Tally] = {}
-    written: list[DataFile] = []
+    written: dict[str, list[Part]] = {}
+    """By table."""
     problems: list[str] = []
 
     def add(self, other: "Decoded") -> None:
         for path, tally in other.tallies.items():
             self.tallies.setdefault(path, Tally()).add(tally)
-        self.written += other.written
+        for table, parts in other.written.items():
+            self.written.setdefault(table, []).extend(parts)
         self.problems += other.problems
 
 
 def decode(
-    spark: "SparkSession",
+    tasks: Tasks,
     pieces: list[Piece],
     lake: str,
     run: str,
@@ -65,21 +62,15 @@ def decode(
     forgotten: Forgotten,
 ) -> Decoded:
     """Decode into files named after `run` in the folders of the `DECODED` tables."""
-    tasks = share_out(pieces, spark.sparkContext.defaultParallelism)
-    shared = spark.sparkContext.broadcast((tasks, settings, forgotten))
-
-    def work(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        tasks, settings, forgotten = shared.value
-        for task in (task for batch in batches for task in batch["id"].to_pylist()):
-            done = decode_task(tasks[task], lake, run, settings, forgotten)
-            yield pa.record_batch({"done": [msgspec.msgpack.encode(done)]})
-
+    costs = list(map(cost, pieces))
+    if sum(costs) - max(costs) > _BYTES_WITHOUT_SPARK:
+        tasks.start_spark()
+    # Threads would only wait for each other, as decoding holds the interpreter.
+    count = tasks.count(sum(costs), _BYTES_IN_TASK) if tasks.has_spark else 1
+    work = partial(decode_task, lake=lake, run=run, settings=settings, forgotten=forgotten)
     decoded = Decoded()
-    for row in (
-        spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(work, "done binary").collect()
-    ):
-        decoded.add(msgspec.msgpack.decode(row.done, type=Decoded))
-    shared.destroy()
+    for done in tasks.map(work, share_out(pieces, count)):
+        decoded.add(done)
     return decoded
 
 
@@ -115,7 +106,7 @@ def decode_task(
     for table, output in zip(DECODED, outputs, strict=True):
         if output.written:
             size = output.system.get_file_info(output.path).size
-            done.written.append(DataFile(table.name, name, size, output.written))
+            done.written[table.name] = [Part(name, size, output.written)]
     return done
 
 

@@ -3,115 +3,86 @@
 Nothing here depends on which file a row came from or when, so neither does the result.
 """
 
-from functools import partial
+from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import polars as pl
 
 from spillover_graphlib.schemas.ingest import TWEETS, USERS
-from spillover_graphlib.settings.ingest import IngestSettings
-from spillover_jobs.ingest.sentiment import score_batches
 
-_WORDS = ("text", "lang", "hashtags", "mentions")
+ROOT = pl.coalesce("retweeted_tweet_id", "tweet_id")
+"""The tweet whose words a row carries."""
+SIGHTING_COLUMNS = (*TWEETS.schema.names, "truncated")
+
+_WORDS = ("text", "lang", "hashtags", "mentions", "sentiment")
 """What a retweet takes from its original."""
-_COPIED = [
-    name for name in TWEETS.schema.names if name not in ("tweet_id", "sentiment", "embedded")
-]
+_IS_DELETED = pl.col("user_id").is_null()
 _BEST_COPY_FIRST = (
-    "truncated",
-    "embedded",
-    "startswith(user_id, '@')",
-    "retweeted_tweet_id IS NULL",
-    "coalesce(startswith(retweeted_user_id, '@'), true)",
-    "-coalesce(length(text), 0)",
-    "lang IS NULL",
+    ~_IS_DELETED,
+    pl.col("truncated"),
+    pl.col("embedded"),
+    pl.col("user_id").str.starts_with("@"),
+    pl.col("retweeted_tweet_id").is_null(),
+    pl.col("retweeted_user_id").str.starts_with("@").fill_null(True),
+    -pl.col("text").str.len_chars().cast(pl.Int32).fill_null(0),
+    pl.col("lang").is_null(),
+    *(pl.col(name) for name in TWEETS.schema.names[1:] if name not in ("sentiment", "embedded")),
 )
-_LAST_PROFILE_FIRST = (
-    "followers IS NULL",
-    "screen_name IS NULL",
-    "profile_at DESC",
-    "statuses DESC",
-    *(f"{name} DESC" for name in USERS.schema.names[1:-1]),
+_LAST_PROFILE_LAST = (
+    pl.col("followers").is_not_null(),
+    pl.col("screen_name").is_not_null(),
+    pl.col("profile_at"),
+    pl.col("statuses"),
+    *map(pl.col, USERS.schema.names[1:-1]),
 )
 
 
-def handle_directory(profiles: DataFrame, sightings: DataFrame) -> DataFrame:
-    """Every (`handle`, `account`) that a record gives, and when it was last `seen`."""
-    owned = profiles.selectExpr(
-        "lower(screen_name) AS name", "user_id AS account", "profile_at AS seen"
+def best_copies(sightings: pl.DataFrame) -> pl.DataFrame:
+    """The whole, top-level and fullest copy of each tweet.
+
+    A row with nothing but a `tweet_id` is a tombstone, and wins over every copy.
+    """
+    single, several = _repeated(sightings, "tweet_id")
+    best = _sorted(several, _BEST_COPY_FIRST).with_columns(
+        pl.col("sentiment").max().over("tweet_id"), pl.col("embedded").min().over("tweet_id")
     )
-    mentioned = sightings.selectExpr(
-        "inline(arrays_zip(mentions, mention_ids)) AS (name, account)", "created_at AS seen"
+    return pl.concat([single, best.unique("tweet_id", keep="first")]).drop("truncated")
+
+
+def with_originals(tweets: pl.DataFrame) -> pl.DataFrame:
+    """Give retweets their original's words and author, wherever the original was seen.
+
+    A deleted tweet's retweets go with it, since they carry its words.
+    """
+    if len(deleted := tweets.select("tweet_id", "user_id").filter(_IS_DELETED)["tweet_id"]):
+        tweets = tweets.filter(~ROOT.is_in(deleted.implode()))
+    is_root = pl.col("tweet_id").eq(ROOT)
+    roots, retweets = tweets.filter(is_root), tweets.filter(~is_root)
+    originals = roots.select("tweet_id", "user_id", *_WORDS).drop_nulls("text")
+    author, named = pl.col("user_id_original"), pl.col("retweeted_user_id")
+    carried = retweets.join(
+        originals, left_on="retweeted_tweet_id", right_on="tweet_id", how="left", suffix="_original"
+    ).with_columns(
+        *(pl.coalesce(f"{name}_original", name).alias(name) for name in _WORDS),
+        retweeted_user_id=pl.coalesce(
+            pl.when(~author.str.starts_with("@")).then(author), named, author
+        ),
     )
-    pairs = owned.union(mentioned).where("name IS NOT NULL AND NOT startswith(account, '@')")
-    return pairs.groupBy(F.expr("'@' || name").alias("handle"), "account").agg(
-        F.max("seen").alias("seen")
-    )
+    return pl.concat([roots, carried.select(tweets.columns)])
 
 
-def with_ids(rows: DataFrame, directory: DataFrame, *columns: str) -> DataFrame:
-    """Replace each `@handle` by the id of the account that bore it last, where one is known."""
-    ids = directory.groupBy("handle").agg(F.expr("max(struct(seen, account)).account AS account"))
-    names = rows.columns
-    for column in columns:
-        rows = rows.join(ids, F.col(column) == F.col("handle"), "left")
-        rows = rows.withColumn(column, F.coalesce("account", column)).select(*names)
-    return rows
+def last_profiles(profiles: pl.DataFrame) -> pl.DataFrame:
+    """One row for each account. Its earlier result may stand in for the profiles that gave it."""
+    single, several = _repeated(profiles, "user_id")
+    last = _sorted(several, _LAST_PROFILE_LAST).unique("user_id", keep="last")
+    return pl.concat([single, last])
 
 
-def derive_tweets(
-    sightings: DataFrame, deleted: DataFrame | None, settings: IngestSettings
-) -> DataFrame:
-    """One row a tweet. A deleted tweet's retweets go with it, since they carry its words."""
-    tweets = _with_originals(_best_copies(sightings))
-    if deleted is not None:
-        for column in ("tweet_id", "root"):
-            tweets = tweets.join(deleted.toDF(column), column, "left_anti")
-    tweets = tweets.select(*TWEETS.schema.names)
-    if settings.sentiment_column:
-        return tweets
-    by_text = tweets.repartition("text").sortWithinPartitions(F.xxhash64("text"))
-    return by_text.mapInArrow(partial(score_batches, settings=settings), by_text.schema)
+def _repeated(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that are alone with their key, which need no sorting, and the rest."""
+    is_repeated = rows[key].is_duplicated()
+    return rows.filter(~is_repeated), rows.filter(is_repeated)
 
 
-def derive_users(profiles: DataFrame) -> DataFrame:
-    order = ", ".join(_LAST_PROFILE_FIRST)
-    place = f"row_number() OVER (PARTITION BY user_id ORDER BY {order}) AS place"
-    profiles = profiles.select(*USERS.schema.names).repartition("user_id")
-    return profiles.selectExpr("*", place).where("place = 1").drop("place")
-
-
-def _best_copies(sightings: DataFrame) -> DataFrame:
-    """The whole, top-level and fullest copy of each tweet."""
-    ranks = (f"{rank} AS rank{at}" for at, rank in enumerate(_BEST_COPY_FIRST))
-    best = (
-        sightings.repartition("tweet_id")
-        .groupBy("tweet_id")
-        .agg(
-            F.expr(f"min(struct({', '.join((*ranks, *_COPIED))})) AS copy"),
-            F.max("sentiment").alias("sentiment"),
-            F.min("embedded").alias("embedded"),
-        )
-    )
-    return best.selectExpr(
-        "tweet_id", *(f"copy.{name}" for name in _COPIED), "sentiment", "embedded"
-    )
-
-
-def _with_originals(tweets: DataFrame) -> DataFrame:
-    """Give retweets their original's words and author, wherever the original was seen."""
-    rooted = tweets.selectExpr("*", "coalesce(retweeted_tweet_id, tweet_id) AS root")
-    fields = ", ".join((*_WORDS, "user_id", "sentiment"))
-    family = "PARTITION BY root ORDER BY tweet_id != root ROWS UNBOUNDED PRECEDING"
-    original = (
-        f"first(IF(tweet_id = root AND text IS NOT NULL, struct({fields}), NULL)) OVER ({family})"
-    )
-    author = (
-        "IF(root = tweet_id OR startswith(original.user_id, '@') "
-        "AND retweeted_user_id IS NOT NULL, "
-        "retweeted_user_id, coalesce(original.user_id, retweeted_user_id))"
-    )
-    taken = {name: F.expr(f"coalesce(original.{name}, {name})") for name in (*_WORDS, "sentiment")}
-    return rooted.selectExpr("*", f"{original} AS original").withColumns(
-        taken | {"retweeted_user_id": F.expr(author)}
-    )
+def _sorted(rows: pl.DataFrame, order: Sequence[pl.Expr]) -> pl.DataFrame:
+    """Nulls come first."""
+    return rows.sort(rank.alias(f"rank {place}") for place, rank in enumerate(order))

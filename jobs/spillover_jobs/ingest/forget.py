@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
@@ -17,12 +18,13 @@ from spillover_graphlib.schemas.ingest import (
 )
 from spillover_graphlib.step import Step
 from spillover_jobs import tables
-from spillover_jobs.ingest.derive import handle_directory
 from spillover_jobs.ingest.forgotten import TWEET, add_tombstones
+from spillover_jobs.ingest.handles import directory
 from spillover_jobs.ingest.listing import known_files
 from spillover_jobs.ingest.raw_tables import current
 from spillover_jobs.ingest.refresh import refresh
 from spillover_jobs.ingest.summary import table_totals
+from spillover_jobs.ingest.tasks import start_tasks
 from spillover_jobs.session import spark_session
 
 
@@ -36,13 +38,15 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
     last = step.lake.last("ingest")
     assert last is not None
     now = step.before
-    with spark_session(step.settings, step.lake) as spark:
+    with (
+        spark_session(step.settings, step.lake) as spark,
+        start_tasks(step.settings, step.lake) as tasks,
+    ):
         sightings = tables.read(spark, now, SIGHTINGS)
-        directory = handle_directory(tables.read(spark, now, PROFILES), sightings)
         names = {name.lower() if name.startswith("@") else name for name in user_ids}
         with step.timed("remove"):
-            for column, other in (("handle", "account"), ("account", "handle")):
-                names |= {row[other] for row in _among(directory, column, names).collect()}
+            for other in ("account", "handle"):
+                names |= set(directory(tasks, now, pl.Series(list(names), dtype=str))[other])
             forgotten = add_tombstones(step, names | _retweeted_unnamed(sightings, names))
             for table in (SIGHTINGS, PROFILES, REJECTS):
                 rows = tables.read(spark, now, table)
@@ -53,7 +57,7 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
                 step.replace(table, pa.Table.from_batches(kept, table.schema))
         # Scores must come from the scorer that the lake has, whatever this command's settings.
         by_handle = any(row["by_handle"] for row in known_files(now).values())
-        refresh(spark, step, last.chosen("ingest").ingest, by_handle)
+        refresh(tasks, step, last.chosen("ingest").ingest, by_handle)
     step.facts |= last.facts | table_totals(current(step, TWEETS, USERS, TOMBSTONES, ACCOUNTS))
 
 

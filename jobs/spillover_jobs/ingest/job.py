@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+import polars as pl
 import pyarrow as pa
 
 from spillover_graphlib import storage
@@ -28,13 +29,13 @@ from spillover_jobs.ingest.checks import check_ids, check_rejects
 from spillover_jobs.ingest.decode import DECODED, Decoded, decode
 from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.listing import DumpFile, known_files, list_files
+from spillover_jobs.ingest.refresh import Change, refresh
+from spillover_jobs.ingest.scans import Scan
 from spillover_jobs.ingest.sentiment import check_scorer, scorer_name
 from spillover_jobs.ingest.summary import account_totals, file_totals, summarise, table_totals
+from spillover_jobs.ingest.tasks import Stage, Tasks, start_tasks
 from spillover_jobs.readers.dialects import TABLE_FORMATS
 from spillover_jobs.readers.findings import Tally
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 Location = str | os.PathLike[str]
 FileRows = dict[str, dict[str, Any]]
@@ -42,6 +43,8 @@ FileRows = dict[str, dict[str, Any]]
 
 _INCREMENTAL_SHARE = 0.2
 """Beyond this share of new sightings, deriving everything costs less than finding what changed."""
+_INCREMENTAL_SIGHTINGS = 5_000_000
+"""Changed rows pass through the driver, so there must not be more."""
 
 
 def ingest(
@@ -115,40 +118,43 @@ def _check_dumps(
 def _read_and_derive(
     step: Step, fresh: dict[DumpFile, str], rows: FileRows, forgotten: Forgotten, rescore: bool
 ) -> None:
-    """All that needs Spark. Brings `rows` and the step's facts up to date."""
-    from spillover_jobs.ingest.refresh import Change, refresh
-    from spillover_jobs.session import spark_session
-    from spillover_jobs.tables import read
-
+    """Brings `rows` and the step's facts up to date."""
     settings, before = step.settings, file_totals(rows.values())
     by_handle = any(row["by_handle"] for row in rows.values())
     replaced = [file.path for file in fresh if rows.get(file.path, {}).get("format")]
-    with spark_session(settings, step.lake) as spark:
+    lost = sum(rows[path]["tweets"] for path in replaced)
+    with start_tasks(settings, step.lake) as tasks:
         with step.timed("decode"):
-            decoded, new_rows = _decode(spark, step, fresh, forgotten)
+            decoded, new_rows = _decode(tasks, step, fresh, forgotten)
             raw_tables.publish(step, decoded.written, replaced)
         rows |= new_rows
         new = file_totals(new_rows.values())
         if not TABLE_FORMATS.isdisjoint(new["formats"]):
-            check_ids(read(spark, raw_tables.current(step, SIGHTINGS), SIGHTINGS))
+            check_ids(tasks, Scan.of(raw_tables.current(step, SIGHTINGS), SIGHTINGS))
         by_handle = by_handle or any(row["by_handle"] for row in new_rows.values())
-        is_small = new["top_level_sightings"] < _INCREMENTAL_SHARE * before["top_level_sightings"]
+        most = min(_INCREMENTAL_SHARE * before["top_level_sightings"], _INCREMENTAL_SIGHTINGS)
+        is_small = new["top_level_sightings"] + lost < most
         change = Change(decoded.written, replaced) if is_small and not rescore else None
-        refresh(spark, step, settings.ingest, by_handle, change)
+        refresh(tasks, step, settings.ingest, by_handle, change)
         now = raw_tables.current(step, SIGHTINGS, TWEETS, USERS, TOMBSTONES, ACCOUNTS)
         totals = file_totals(rows.values()) | table_totals(now)
         duplicates = totals["top_level_sightings"] - totals["tweets"]
         if totals["delete_notices"] or forgotten:  # Then not all that is missing was a duplicate.
-            top_level = read(spark, now, SIGHTINGS).where("NOT embedded")
-            [(duplicates,)] = top_level.selectExpr("count(*) - count(DISTINCT tweet_id)").collect()
+            copies = Scan.of(now, SIGHTINGS).select("tweet_id", "embedded")
+            duplicates = sum(copies.pipe(tasks, Stage(pl.col("tweet_id"), _duplicates)))
     own = settings.ingest.sentiment_column
     if own and totals["unscored"] == totals["tweets"] + totals["embedded"] > 0:
         raise InputError(f"Setting ingest.sentiment_column: no tweet has a value for {own!r}.")
     step.facts |= totals | {"new": new, "duplicates": duplicates}
 
 
+def _duplicates(sightings: pl.DataFrame) -> int:
+    ids = sightings.filter(~pl.col("embedded"))["tweet_id"]
+    return len(ids) - ids.n_unique()
+
+
 def _decode(
-    spark: "SparkSession", step: Step, fresh: dict[DumpFile, str], forgotten: Forgotten
+    tasks: Tasks, step: Step, fresh: dict[DumpFile, str], forgotten: Forgotten
 ) -> tuple[Decoded, FileRows]:
     settings = step.settings
     pieces = [
@@ -160,7 +166,7 @@ def _decode(
         step.prepare(table)
     try:
         decoded = (
-            decode(spark, pieces, step.lake.uri, step.id, settings, forgotten)
+            decode(tasks, pieces, step.lake.uri, step.id, settings, forgotten)
             if pieces
             else Decoded()
         )

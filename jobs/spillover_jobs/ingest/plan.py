@@ -15,7 +15,6 @@ from spillover_jobs.readers.files import Span, read_file
 from spillover_jobs.readers.findings import Findings
 
 SPAN_BYTES = 64 << 20
-_TASK_BYTES = 256 << 20
 _BYTES_PER_FILE = 8_192
 """What opening a file costs, in bytes read."""
 
@@ -104,14 +103,17 @@ def pieces_of(file: DumpFile, content: str, settings: Settings) -> list[Piece]:
     return [whole._replace(size=span.end - span.start, span=span) for span in spans] or [whole]
 
 
-def share_out(pieces: list[Piece], cores: int) -> list[list[Piece]]:
-    """Tasks of even size, a whole number for each core: largest piece first, to the emptiest."""
-    total = sum(piece.size + _BYTES_PER_FILE for piece in pieces)
-    count = min(len(pieces), cores * -(-total // (cores * _TASK_BYTES)))
+def cost(piece: Piece) -> int:
+    return piece.size + _BYTES_PER_FILE
+
+
+def share_out(pieces: list[Piece], most: int) -> list[list[Piece]]:
+    """Tasks of even size: largest piece first, to the emptiest."""
+    count = min(len(pieces), most)
     tasks: list[list[Piece]] = [[] for _ in range(count)]
     loads = [(0, task) for task in range(count)]
     for piece in sorted(pieces, key=lambda piece: -piece.size):
         load, task = loads[0]
         tasks[task].append(piece)
-        heapq.heapreplace(loads, (load + piece.size + _BYTES_PER_FILE, task))
+        heapq.heapreplace(loads, (load + cost(piece), task))
     return tasks

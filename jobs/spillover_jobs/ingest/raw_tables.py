@@ -1,12 +1,9 @@
 """Committing what the decoding tasks wrote, or removing it."""
 
-import json
-import time
 from collections.abc import Sequence
 
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
-from deltalake.transaction import AddAction
 from pyarrow import fs
 
 from spillover_graphlib import storage
@@ -14,25 +11,20 @@ from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.ingest import REJECTS
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.step import Step
-from spillover_jobs.ingest.decode import DECODED, DataFile
+from spillover_jobs import parts
+from spillover_jobs.ingest.decode import DECODED
+from spillover_jobs.parts import Part
 
 
-def publish(step: Step, written: list[DataFile], replaced: Sequence[str]) -> None:
+def publish(step: Step, written: dict[str, list[Part]], replaced: Sequence[str]) -> None:
     """Add the tasks' files to their tables, in the place of the rows of the `replaced` dumps."""
     paths = ", ".join("'" + path.replace("'", "''") + "'" for path in replaced)
-    now = time.time_ns() // 1_000_000
     for table in DECODED:
         step.prepare(table)
         delta = step.lake.existing(table)
         if replaced:
             delta.delete(f"path IN ({paths})")
-        actions = [
-            AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
-            for file in written
-            if file.table == table.name
-        ]
-        if actions:
-            delta.create_write_transaction([*actions], "append", delta.schema())
+        parts.commit(delta, written.get(table.name, ()), removed=())
 
 
 def discard(step: Step) -> None:
@@ -54,10 +46,10 @@ def current(step: Step, *wanted: Table) -> Snapshot:
     return Snapshot(step.lake, versions)
 
 
-def first_reject(step: Step, written: list[DataFile], path: str) -> str:
+def first_reject(step: Step, written: dict[str, list[Part]], path: str) -> str:
     """For a message: the line and reason of a dump's first reject among unpublished files."""
     system, folder = storage.filesystem(step.lake.path(REJECTS.name))
-    files = [f"{folder}/{file.name}" for file in written if file.table == REJECTS.name]
+    files = [f"{folder}/{part.name}" for part in written.get(REJECTS.name, ())]
     rejects = ds.dataset(files, REJECTS.schema, "parquet", system)
     found = rejects.head(1, ["record", "reason"], pc.field("path") == path).to_pylist()
     return "".join(f"; on line {reject['record']}, {reject['reason']}" for reject in found)

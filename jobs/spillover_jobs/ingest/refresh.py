@@ -1,33 +1,36 @@
 """Bringing `tweets` and `users` up to date: whole, or only for the ids that an ingest touched."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
-import pyarrow.compute as pc
-from delta import DeltaTable
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+import polars as pl
 
+from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS, TOMBSTONES, TWEETS, USERS
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings.ingest import IngestSettings
 from spillover_graphlib.step import Step
-from spillover_jobs import tables
-from spillover_jobs.ingest import derive
-from spillover_jobs.ingest.decode import DataFile
+from spillover_jobs import parts
+from spillover_jobs.ingest import derive, handles, rewriting
 from spillover_jobs.ingest.raw_tables import current
-
-_BROADCAST_ROWS = 2_000_000
+from spillover_jobs.ingest.scans import Scan
+from spillover_jobs.ingest.sentiment import with_scores
+from spillover_jobs.ingest.tasks import ROWS_IN_TASK, Stage, Tasks, pack, unpack
+from spillover_jobs.parts import Part
 
 
 class Change(NamedTuple):
-    """What an ingest added to the raw tables, and the dumps whose earlier rows it removed."""
+    """What an ingest added to each raw table, and the dumps whose earlier rows it removed."""
 
-    written: list[DataFile]
+    written: dict[str, list[Part]]
     replaced: list[str]
 
 
 def refresh(
-    spark: SparkSession,
+    tasks: Tasks,
     step: Step,
     settings: IngestSettings,
     by_handle: bool,
@@ -35,75 +38,114 @@ def refresh(
 ) -> None:
     """Derive both tables; without a `change`, from scratch."""
     now = current(step, SIGHTINGS, PROFILES, TOMBSTONES)
-    sightings, profiles = tables.read(spark, now, SIGHTINGS), tables.read(spark, now, PROFILES)
-    deleted = None
-    if now.dataset(TOMBSTONES).count_rows(filter=pc.field("tweet_id").is_valid()):
-        deleted = tables.read(spark, now, TOMBSTONES).select("tweet_id").dropna()
-    if by_handle:  # Any new profile may put an id to the handle in any old tweet.
-        directory, change = derive.handle_directory(profiles, sightings), None
-        sightings = derive.with_ids(sightings, directory, "user_id", "retweeted_user_id")
-        profiles = derive.with_ids(profiles, directory, "user_id")
-    if change is None:
+    # Any new profile may put an id to the handle in any old tweet.
+    if change is not None and not by_handle:
         with step.timed("tweets"):
-            tables.replace(step, TWEETS, derive.derive_tweets(sightings, deleted, settings))
+            _update_tweets(tasks, step, now, settings, change)
         with step.timed("users"):
-            tables.replace(step, USERS, derive.derive_users(profiles))
+            _update_users(tasks, step, now, change)
         return
-
-    is_small = sum(file.rows for file in change.written) <= _BROADCAST_ROWS
-
-    def among(rows: DataFrame, ids: DataFrame, column: str) -> DataFrame:
-        return rows.join((F.broadcast(ids) if is_small else ids).toDF(column), column, "left_semi")
-
+    known = handles.known_ids(tasks, now) if by_handle else None
     with step.timed("tweets"):
-        links = ["tweet_id", "retweeted_tweet_id"]
-        seen = _with_originals(_changed(spark, step, SIGHTINGS, change))
-        touched = seen.union(_changed(spark, step, TOMBSTONES, change).select("tweet_id"))
-        # A touched tweet changes its retweets, and they need their originals, touched or not.
-        family = [among(sightings, touched, column).select(*links) for column in links]
-        ids = (
-            _with_originals(family[0].union(family[1])).union(touched).distinct().localCheckpoint()
+        write = partial(rewriting.write, step.prepare(TWEETS), TWEETS)
+        scans = _copy_scans(now)
+        written = tasks.pipe(
+            lambda item: handles.with_ids(_copies(scans, item[0].read(item[1])), known),
+            [(scan, share) for scan in scans for share in scan.shares(tasks)],
+            _tweet_stages(settings, write),
+            sum(scan.rows for scan in scans),
         )
-        rows = derive.derive_tweets(among(sightings, ids, "tweet_id"), deleted, settings)
-        _update(step, TWEETS, among(tables.read(spark, step.before, TWEETS), ids, "tweet_id"), rows)
+        parts.commit(step.lake.existing(TWEETS), chain(*written))
     with step.timed("users"):
-        ids = _changed(spark, step, PROFILES, change).select("user_id")
-        rows = derive.derive_users(among(profiles, ids, "user_id"))
-        _update(step, USERS, among(tables.read(spark, step.before, USERS), ids, "user_id"), rows)
-
-
-def _with_originals(sightings: DataFrame) -> DataFrame:
-    return sightings.selectExpr("explode(array(tweet_id, retweeted_tweet_id)) AS tweet_id").dropna()
-
-
-def _changed(spark: SparkSession, step: Step, table: Table, change: Change) -> DataFrame:
-    """The rows that came into a raw table, and those that left it."""
-    files = [
-        step.lake.path(table.name, file.name) for file in change.written if file.table == table.name
-    ]
-    added = tables.read_parquet(spark, files, table.schema)
-    if not change.replaced:
-        return added
-    paths = F.broadcast(spark.createDataFrame([(path,) for path in change.replaced], "path string"))
-    return added.unionByName(
-        tables.read(spark, step.before, table).join(paths, "path", "left_semi")
-    )
-
-
-def _update(step: Step, table: Table, old: DataFrame, new: DataFrame) -> None:
-    """Replace `old` rows by `new` ones. Only files that hold a row that differs are rewritten."""
-    key, *values = table.schema.names
-    row = f"struct({', '.join(values)})"
-    paired = old.selectExpr(key, f"{row} AS old").join(
-        new.selectExpr(key, f"{row} AS new"), key, "full"
-    )
-    differing = paired.where("NOT (old <=> new)").localCheckpoint()
-    stale = differing.where("old IS NOT NULL").select(key)
-    if not stale.isEmpty():
-        target = DeltaTable.forPath(old.sparkSession, tables.spark_path(step.prepare(table))).alias(
-            "kept"
+        write = partial(rewriting.write, step.prepare(USERS), USERS)
+        profiles = Scan.of(now, PROFILES).select(*USERS.schema.names)
+        written = tasks.pipe(
+            lambda share: handles.with_ids(profiles.read(share), known),
+            profiles.shares(tasks),
+            [Stage(pl.col("user_id"), lambda rows: write(derive.last_profiles(rows)))],
+            profiles.rows,
         )
-        target.merge(
-            stale.alias("stale"), f"kept.{key} = stale.{key}"
-        ).whenMatchedDelete().execute()
-    tables.append(step, table, differing.where("new IS NOT NULL").select(key, "new.*"))
+        parts.commit(step.lake.existing(USERS), chain(*written))
+
+
+def _copy_scans(now: Snapshot) -> tuple[Scan, Scan]:
+    sightings = Scan.of(now, SIGHTINGS).select(*derive.SIGHTING_COLUMNS)
+    return sightings, Scan.of(now, TOMBSTONES).select("tweet_id")
+
+
+def _copies(scans: tuple[Scan, Scan], *found: pl.DataFrame) -> pl.DataFrame:
+    """Sightings and tombstones, in the columns of the former."""
+    return pl.concat([scans[0].frame([]), *found], how="diagonal").drop_nulls("tweet_id")
+
+
+def _tweet_stages(settings: IngestSettings, finish: Callable[[pl.DataFrame], Any]) -> list[Stage]:
+    """From `_copies` to what `finish` makes of tweets."""
+
+    def scored(rows: pl.DataFrame) -> Any:
+        return finish(with_scores(rows, settings))
+
+    stages = [Stage(pl.col("tweet_id"), derive.best_copies)]
+    if settings.sentiment == "vader":  # It scores a text in less time than moving it would take.
+        stages.append(Stage(derive.ROOT, lambda rows: scored(derive.with_originals(rows))))
+    else:
+        by_text = Stage(pl.coalesce("text", "tweet_id"), scored)
+        stages += Stage(derive.ROOT, derive.with_originals), by_text
+    return stages
+
+
+def _update_tweets(
+    tasks: Tasks, step: Step, now: Snapshot, settings: IngestSettings, change: Change
+) -> None:
+    scans, stages = _copy_scans(now), _tweet_stages(settings, pack)
+
+    def gather(ids: pl.Series) -> pl.DataFrame:
+        return _copies(scans, *(scan.where(ids, "tweet_id").collect(tasks) for scan in scans))
+
+    def compare(ids: pl.Series) -> rewriting.Difference:
+        copies = gather(ids)
+        copies = pl.concat([copies, gather(_beside(ids, copies["retweeted_tweet_id"]))])
+        pieces = list(map(pack, copies.iter_slices(ROWS_IN_TASK))) or [pack(copies)]
+        rows = pl.concat(map(unpack, tasks.pipe(unpack, pieces, stages, len(copies))))
+        new = rows.filter(pl.col("tweet_id").is_in(ids.implode()))
+        return rewriting.difference(rewriting.held_rows(tasks, step, TWEETS, ids), new)
+
+    seen, deleted = (
+        pl.concat(_changed(tasks, step, table, change, "tweet_id"))["tweet_id"]
+        for table in (SIGHTINGS, TOMBSTONES)
+    )
+    touched = _distinct(seen, deleted)
+    first = compare(touched)
+    # Most originals that a new dump embeds are as they were, and so are their earlier retweets.
+    altered = _distinct(deleted, first.stale["tweet_id"], first.fresh["tweet_id"])
+    retweets = scans[0].select("tweet_id").where(altered, "retweeted_tweet_id").collect(tasks)
+    rewriting.update(tasks, step, TWEETS, first, compare(_beside(touched, retweets["tweet_id"])))
+
+
+def _update_users(tasks: Tasks, step: Step, now: Snapshot, change: Change) -> None:
+    names = USERS.schema.names
+    added, removed = _changed(tasks, step, PROFILES, change, *names)
+    old = rewriting.held_rows(tasks, step, USERS, _distinct(added["user_id"], removed["user_id"]))
+    # Only an account that has lost a profile needs its others read again.
+    losers = _distinct(removed["user_id"])
+    others = Scan.of(now, PROFILES).select(*names).where(losers, "user_id").collect(tasks)
+    standing = old.select(names).filter(~pl.col("user_id").is_in(losers.implode()))
+    rows = derive.last_profiles(pl.concat([added, standing, others]))
+    rewriting.update(tasks, step, USERS, rewriting.difference(old, rows))
+
+
+def _distinct(*ids: pl.Series) -> pl.Series:
+    return pl.concat(ids).drop_nulls().unique()
+
+
+def _beside(known: pl.Series, ids: pl.Series) -> pl.Series:
+    return _distinct(ids.filter(~ids.is_in(known.implode())))
+
+
+def _changed(
+    tasks: Tasks, step: Step, table: Table, change: Change, *columns: str
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that came into a raw table, and those that left it."""
+    before = Scan.of(step.before, table).select(*columns)
+    added = replace(before, parts=change.written.get(table.name, []))
+    removed = before.where(pl.Series(change.replaced, dtype=pl.String), "path")
+    return added.collect(tasks), removed.collect(tasks)

@@ -1,17 +1,17 @@
 """Scoring each distinct text once, with VADER or a Hugging Face classifier."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.ingest import IngestSettings
 from spillover_jobs.readers.tweets import MENTION
 
+_TEXTS_AT_ONCE = 10_000
 _SIGNS = {"positive": 1, "pos": 1, "negative": -1, "neg": -1}
 _OTHER_SCRIPT = r"[^\P{L}\p{Latin}]{3}|[^\P{L}\p{Latin}]\p{M}"
 """A word in a script other than Latin, and not just a stray symbol."""
@@ -48,34 +48,31 @@ def check_scorer(settings: IngestSettings) -> None:
         )
 
 
-def score_batches(
-    batches: Iterator[pa.RecordBatch], settings: IngestSettings
-) -> Iterator[pa.RecordBatch]:
-    """Fill in `sentiment`. Equal texts must be adjacent, so only the last need be remembered."""
+def with_scores(tweets: pl.DataFrame, settings: IngestSettings) -> pl.DataFrame:
+    """Fill in `sentiment`, unless the dumps gave it."""
+    if settings.sentiment_column:
+        return tweets
     score = _scorer(None if settings.sentiment == "vader" else settings.sentiment_model)
-    last: dict[str, float] = {}
-    for batch in batches:
-        texts = pc.if_else(_is_known(batch, settings), batch["text"], None).dictionary_encode()
-        distinct = texts.dictionary.to_pylist()
-        fresh = [text for text in distinct if text not in last]
-        scores = last | dict(zip(fresh, score(fresh), strict=True))
-        last = {text: scores[text] for text in distinct[-1:]} or last
-        column = pa.array([scores[text] for text in distinct], pa.float64()).take(texts.indices)
-        yield batch.set_column(batch.schema.get_field_index("sentiment"), "sentiment", column)
+    texts = tweets.select(pl.when(_is_known(tweets, settings)).then("text"))
+    distinct = texts["text"].drop_nulls().unique().to_frame()
+    chunks = (chunk["text"].to_list() for chunk in distinct.iter_slices(_TEXTS_AT_ONCE))
+    scores = pl.Series([value for chunk in chunks for value in score(chunk)], dtype=pl.Float64)
+    scored = texts.join(distinct.with_columns(score=scores), "text", "left", maintain_order="left")
+    return tweets.with_columns(sentiment=scored["score"])
 
 
-def _is_known(batch: pa.RecordBatch, settings: IngestSettings) -> pa.Array:
+def _is_known(tweets: pl.DataFrame, settings: IngestSettings) -> pl.Series:
     """Whether the scorer knows each tweet's language. Without a code, VADER goes by the script."""
     is_vader = settings.sentiment == "vader"
     languages = settings.languages or (("en",) if is_vader else None)
     if languages is None:
-        return pc.is_valid(batch["text"])
-    code = pc.replace_substring_regex(batch["lang"], "[-_].*", "")
-    listed = pc.is_in(code, pa.array([language.lower() for language in languages], code.type))
-    if not code.null_count:
-        return listed
-    foreign = pc.match_substring_regex(batch["text"], _OTHER_SCRIPT) if is_vader else False
-    return pc.if_else(pc.is_null(code), pc.invert(foreign), listed)
+        return tweets["text"].is_not_null()
+    codes = tweets["lang"].drop_nulls().unique()
+    is_listed = codes.str.replace("[-_].*", "").is_in([code.lower() for code in languages])
+    listed = tweets["lang"].is_in(codes.filter(is_listed).implode())
+    if is_vader and listed.has_nulls():
+        return listed.zip_with(listed.is_not_null(), ~tweets["text"].str.contains(_OTHER_SCRIPT))
+    return listed.fill_null(True)
 
 
 @cache
