@@ -28,8 +28,8 @@ from spillover_jobs.ingest.decode import DECODED, decode, decode_task
 from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.listing import list_files
-from spillover_jobs.ingest.tasks import start_tasks
 from spillover_jobs.session import spark_session
+from spillover_jobs.tasks import start_tasks
 
 STOCKNET = sorted((DATA / "dumps" / "stocknet").glob("*.gz"))
 SETTINGS = Settings()

@@ -31,21 +31,22 @@ def run(
 ) -> Result:
     """Ingest, build, answer each question that the data can answer, and write the report."""
     from spillover_graphlib.lock import locked
-    from spillover_jobs.session import one_session
+    from spillover_graphlib.reuse import reusing
 
     chosen = _settings(config, settings, {"training.workers": workers})
     shared: dict[str, Any] = {"lake": lake, "settings": chosen.model_dump(exclude_unset=True)}
     results = {}
     with locked(Lake(lake), chosen.lake):
-        with one_session():
+        with reusing():
             results["ingest"] = ingest(dumps, accounts=accounts, **shared)
             results["build"] = build(**shared)
-        for question in (effects, recommend, policy):
-            try:
-                results[question.__name__] = question(**shared)
-            except Unanswerable as reason:
-                answer = Result(f"Not answered. {reason}", {"declined": str(reason)})
-                results[question.__name__] = answer
+        with reusing():
+            for question in (effects, recommend, policy):
+                try:
+                    results[question.__name__] = question(**shared)
+                except Unanswerable as reason:
+                    answer = Result(f"Not answered. {reason}", {"declined": str(reason)})
+                    results[question.__name__] = answer
         results["report"] = report(**shared)
     return Result(
         "\n\n".join(f"{step.upper()}\n{result.summary}" for step, result in results.items()),

@@ -36,6 +36,17 @@ def spark():
         yield session
 
 
+@pytest.fixture(scope="module", params=["in this process", "on Spark"])
+def engine(request):
+    """Where a job's tasks run, whether or not another test has started Spark."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "on Spark":
+            request.getfixturevalue("spark")
+        else:
+            patch.setattr("spillover_jobs.tasks._has_session", lambda: False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     """A bucket on a real S3 server on loopback, whose credentials are in the environment."""

@@ -25,10 +25,6 @@ class Part(NamedTuple):
     rows: int
 
 
-PARTS = pa.schema({"name": pa.string(), "size": pa.int64(), "rows": pa.int64()})
-"""The same, as a DataFrame's rows."""
-
-
 def write_part(folder: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> list[Part]:
     """Write one file, or none for no rows. Its name is new, so a task may safely run twice."""
     filled = (batch.select(schema.names).cast(schema) for batch in batches if len(batch))
@@ -47,10 +43,6 @@ def write_part(folder: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
                 rows += sum(map(len, group))
         size = file.tell()
     return [Part(name, size, rows)]
-
-
-def as_table(parts: list[Part]) -> pa.Table:
-    return pa.Table.from_pylist([part._asdict() for part in parts], PARTS)
 
 
 def commit(delta: DeltaTable, added: Iterable[Part], removed: Iterable[Part] | None = None) -> None:

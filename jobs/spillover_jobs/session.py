@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
@@ -12,6 +11,7 @@ from pyspark.sql import SparkSession
 from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import Lake
+from spillover_graphlib.reuse import owner
 from spillover_graphlib.settings import Settings
 from spillover_jobs.embedded import DELTA, embedded_spark
 from spillover_jobs.failures import SPARK_ERRORS, explain
@@ -33,16 +33,6 @@ _ADVICE = {
     "nothing was committed. Run the command again.",
 }
 
-_KEEPER: ContextVar[ExitStack | None] = ContextVar("keeper", default=None)
-
-
-@contextmanager
-def one_session() -> Iterator[None]:
-    """Let several jobs share an embedded Spark, which starts only if one of them needs it."""
-    with ExitStack() as stack:
-        stack.callback(_KEEPER.reset, _KEEPER.set(stack))
-        yield
-
 
 @contextmanager
 def spark_session(settings: Settings, lake: Lake | None = None) -> Iterator[SparkSession]:
@@ -57,7 +47,7 @@ def spark_session(settings: Settings, lake: Lake | None = None) -> Iterator[Spar
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     with ExitStack() as own:
         start = _submitted(s3) if is_submitted else embedded_spark(settings.spark, s3=s3)
-        yield (_KEEPER.get() or own).enter_context(start)
+        yield owner(own).enter_context(start)
 
 
 @contextmanager

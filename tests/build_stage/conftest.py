@@ -1,6 +1,7 @@
 """A small random world full of ties and late sightings, and lakes built from it."""
 
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,7 @@ def ingested(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def build_world(spark, ingested, tmp_path_factory):
+def build_world(ingested, tmp_path_factory):
     labels = tmp_path_factory.mktemp("labels") / "labels.csv"
     rows = (f"t{number};{'attack' if number % 3 else ''};{number % 2}" for number in range(200))
     labels.write_text("\n".join(["Tweet ID;function;policy", *rows]))
@@ -122,7 +123,7 @@ def build_world(spark, ingested, tmp_path_factory):
     )
     shared = {"cutoff": CUTOFF, "topics": [2, 3, 8], "labels": str(labels), "metapaths": metapaths}
 
-    def run(future_seed, order=1, **overrides):
+    def run(future_seed, order=1, on_spark=False, **overrides):
         world = _world(future_seed)
         world.parties = {f"u{user}": "AB"[user % 2] for user in range(20)}
         accounts = [
@@ -131,7 +132,8 @@ def build_world(spark, ingested, tmp_path_factory):
         ]
         world.lake = ingested(world.tweets[::order], world.profiles[::order], accounts)
         world.settings = Settings().updated({"build": shared | overrides})
-        world.result = build(world.lake, world.settings)
+        with patch("spillover_jobs.tasks._has_session", lambda: on_spark):
+            world.result = build(world.lake, world.settings)
         world.keys = {
             (row.type, row.node): row.key for row in world.result["nodes"].itertuples(index=False)
         }

@@ -26,11 +26,11 @@ TWEETS = [
 
 
 @pytest.fixture
-def no_spark(monkeypatch):
-    monkeypatch.setattr(job, "spark_session", lambda _: pytest.fail("Spark was started"))
+def no_work(monkeypatch):
+    monkeypatch.setattr(job, "scratch", lambda _: pytest.fail("the work began"))
 
 
-def test_an_unchanged_build_does_nothing(world, no_spark):
+def test_an_unchanged_build_does_nothing(world, no_work):
     commits = world.lake.commits()
     again = job.build(world.lake, world.settings.updated({"training.workers": 2}))
     assert again.summary == f"The last build is up to date.\n{world.result.summary}"
@@ -83,7 +83,7 @@ def test_a_cutoff_is_read_as_utc(text):
         ("build.phrase_group=party", "accounts have no 'party'"),
     ],
 )
-def test_bad_settings_are_refused_before_spark_starts(ingested, no_spark, assignment, message):
+def test_bad_settings_are_refused_before_any_work(ingested, no_work, assignment, message):
     with pytest.raises(InputError, match=message):
         job.build(ingested(TWEETS), load_settings(None, [assignment]))
 
@@ -97,14 +97,14 @@ def test_bad_settings_are_refused_before_spark_starts(ingested, no_spark, assign
         ("id,tone\n1,calm", "tweet_id"),
     ],
 )
-def test_bad_labels_are_refused(ingested, no_spark, tmp_path, content, message):
+def test_bad_labels_are_refused(ingested, no_work, tmp_path, content, message):
     (tmp_path / "labels.csv").write_text(content)
     settings = Settings().updated({"build.labels": str(tmp_path / "labels.csv")})
     with pytest.raises(InputError, match=message):
         job.build(ingested(TWEETS), settings)
 
 
-def test_an_empty_lake_is_refused(lake, ingested, no_spark):
+def test_an_empty_lake_is_refused(lake, ingested, no_work):
     with pytest.raises(InputError, match="has no ingest yet"):
         job.build(lake, Settings())
     with pytest.raises(InputError, match="holds no dated tweets"):
@@ -112,7 +112,7 @@ def test_an_empty_lake_is_refused(lake, ingested, no_spark):
 
 
 @pytest.fixture(scope="module")
-def bare(spark, ingested):
+def bare(engine, ingested):
     profiles = [
         {"user_id": "@ann", "screen_name": "Ann", "followers": 7, "profile_at": NOON},
         {"user_id": "u1", "screen_name": "ann", "followers": 9, "profile_at": NOON + timedelta(9)},

@@ -8,8 +8,8 @@ from tests.clusters.common import command
 
 EMBEDDED = """
 import sys, spillover
-from spillover_jobs.session import one_session
-with one_session():
+from spillover_graphlib.reuse import reusing
+with reusing():
     spillover.ingest(sys.argv[1], sys.argv[2])
     spillover.build(sys.argv[2], settings={"build.topics": 5})
 """

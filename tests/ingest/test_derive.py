@@ -16,9 +16,9 @@ from spillover_graphlib.settings.ingest import IngestSettings
 from spillover_graphlib.step import begin
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.refresh import Change, refresh
-from spillover_jobs.ingest.scans import Scan
-from spillover_jobs.ingest.tasks import start_tasks
 from spillover_jobs.parts import Part, write_part
+from spillover_jobs.scans import Scan
+from spillover_jobs.tasks import start_tasks
 
 OWN_SCORES = IngestSettings(sentiment_column="mood")
 TIMES = [datetime(2019, 4, day, tzinfo=UTC) for day in (1, 2)]
@@ -145,7 +145,7 @@ def test_each_ingest_leaves_what_loops_make_of_all_rows(engine, request):
 
 @pytest.mark.parametrize("sizes", [[1000], [3, 500, 1, 70], [5] * 30, []])
 def test_tasks_read_every_row_once(engine, lake, tmp_path, monkeypatch, sizes):
-    monkeypatch.setattr("spillover_jobs.ingest.scans.ROWS_IN_TASK", 100)
+    monkeypatch.setattr("spillover_jobs.scans.ROWS_IN_TASK", 100)
     ids = [[f"{file}.{place}" for place in range(size)] for file, size in enumerate(sizes)]
     for name, held in enumerate(ids):
         pq.write_table(pa.table({"id": held}), tmp_path / str(name), row_group_size=40)

@@ -14,6 +14,8 @@ from spillover_jobs.ingest.forget import forget_accounts
 from spillover_jobs.ingest.listing import Pending, pending_files
 from tests.readers.samples import deletion, lines, retweet, status
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 WHOLE = status(1, 1, "a good day, all told #Vote", tags=["Vote"])
 SHORT = status(1, 1, "a good…", truncated=True)
 DOOMED = status(3, 3, "regret")
@@ -48,11 +50,6 @@ def rows(lake, table):
 def files_of(lake):
     walk = os.walk(lake.uri)
     return {f"{folder}/{name}" for folder, _, names in walk for name in names}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _engine(engine):
-    pass
 
 
 @pytest.fixture(scope="module")

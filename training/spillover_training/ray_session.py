@@ -19,6 +19,7 @@ from ray.exceptions import AuthenticationError
 
 from spillover_graphlib.cores import usable_cores
 from spillover_graphlib.errors import InputError, OperationError
+from spillover_graphlib.reuse import owner
 from spillover_graphlib.settings.training import TrainingSettings
 
 # Ray remembers the first token that it sees, so all of this process's clusters share one.
@@ -33,7 +34,8 @@ def ray_session(training: TrainingSettings) -> Iterator[None]:
         yield
         return
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with ExitStack() as stack:
+    with ExitStack() as own:
+        stack = owner(own)
         if training.cluster:
             _join(stack, training.cluster)
         else:

@@ -1,14 +1,16 @@
 """What was known of each account at the cutoff."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
-import pyarrow as pa
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import polars as pl
 
+from spillover_graphlib.schemas.build import USER_COVARIATES
 from spillover_jobs.build.regions import Gazetteer
 from spillover_jobs.build.timeline import before
+from spillover_jobs.build.writer import Keep
+from spillover_jobs.scans import Scan
 
 _PROFILE = ("followers", "friends", "listed", "statuses", "verified")
 _COUNTS = ("tweets", "retweets", "hashtags", "times_retweeted", "out_degree", "in_degree")
@@ -16,91 +18,114 @@ _SCALE = 10**9
 _MICROSECONDS_IN_DAY = 86_400e6
 
 
-def profile_traits(
-    profiles: DataFrame, cutoff: datetime, regions: Mapping[str, Sequence[str]] | None
-) -> DataFrame:
+def write_covariates(
+    users: Scan,
+    profiles: Scan,
+    activity: Scan,
+    graph: Scan,
+    keep: Keep,
+    *,
+    cutoff: datetime,
+    topics: int,
+    regions: Mapping[str, Sequence[str]] | None,
+) -> Scan:
+    """Counts are 0 for an account that appears before the cutoff, and null for any other."""
+    gazetteer = Gazetteer(regions)
+
+    def describe(*frames: pl.DataFrame) -> pl.DataFrame:
+        users, profiles, posts, graph = frames
+        known = _traits(profiles, cutoff), _activity(topics, posts), graph
+        rows = _joined(users.select("node", user_id="key"), *known)
+        has_history = pl.any_horizontal(pl.col("tweets", "in_degree", "profile_at").is_not_null())
+        return rows.with_columns(
+            *(pl.when(has_history).then(pl.col(name).fill_null(0)) for name in _COUNTS),
+            region=pl.Series(gazetteer.regions(rows["location"].rechunk().to_arrow())),
+            as_of=cutoff,
+            has_history=has_history,
+        )
+
+    traits = "user_id", "location", "account_created_at", "profile_at", *_PROFILE
+    posts = "user_id", "at", "hashtags", "own_words", "is_retweet", "sentiment", "mixture"
+    return keep.grouped(
+        describe,
+        (users, "key"),
+        (profiles.select(*traits), "user_id"),
+        (activity.select(*posts, "lang", "source").then(partial(before, cutoff)), "user_id"),
+        (graph, "user_id"),
+        into=USER_COVARIATES,
+    )
+
+
+def _traits(profiles: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
     """Counts from the last profile before the cutoff, and fixed traits from the nearest profile.
 
     A profile without a date may be of any time, so it gives only fixed traits.
     """
-    lead = F.unix_micros(F.lit(cutoff)) - F.unix_micros("profile_at")
-    is_past = lead > 0
-    # Earlier profiles come before all later ones, which then cannot change what they say.
-    distance = F.coalesce(F.when(is_past, lead).otherwise(2**60 - lead), F.lit(2**62))
 
-    def nearest(name: str, is_given: Column) -> Column:
-        return F.min(F.when(is_given, F.struct(distance, name)))[name].alias(name)
+    def until_cutoff(column: str) -> pl.Expr:
+        return (cutoff - pl.col(column)).dt.total_microseconds()
 
-    made = F.unix_micros(nearest("account_created_at", F.col("account_created_at").isNotNull()))
-    traits = (
-        profiles.repartition("user_id")
-        .groupBy("user_id")
-        .agg(
-            nearest("location", F.trim("location") != ""),
-            ((F.unix_micros(F.lit(cutoff)) - made) / _MICROSECONDS_IN_DAY).alias(
-                "account_age_days"
-            ),
-            F.max(F.when(is_past, F.struct("profile_at", *_PROFILE))).alias("past"),
-        )
-        .select(F.col("location").alias("region"), "user_id", "account_age_days", "past.*")
+    lead, location, counts = (
+        until_cutoff("profile_at"),
+        pl.col("location"),
+        ["profile_at", *_PROFILE],
     )
+    rows = profiles.with_columns(
+        pl.when(lead > 0).then(pl.col(counts)),
+        pl.when(location.str.strip_chars(" ") != "").then(location),
+        # Earlier profiles come before all later ones, which then cannot change what they say.
+        distance=pl.when(lead > 0).then(lead).otherwise(2**60 - lead),
+        age=until_cutoff("account_created_at"),
+    )
+    traits = _joined(
+        rows.select("user_id").unique(),
+        _first(rows, ["location"], "distance", location),
+        _first(rows, ["age"], "distance", -pl.col("age")),
+        _first(rows, counts, *counts, descending=True),
+    )
+    # Polars would multiply by the reciprocal, which is off in the last digit.
+    days = traits["age"].to_numpy() / _MICROSECONDS_IN_DAY
+    return traits.with_columns(account_age_days=pl.Series(days, nan_to_null=True))
 
-    def place(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        gazetteer = Gazetteer(regions)
-        for batch in batches:
-            yield batch.set_column(0, "region", gazetteer.regions(batch["region"]))
 
-    return traits.mapInArrow(place, traits.schema)  # type: ignore[arg-type]
-
-
-def past_activity(
-    activity: DataFrame, tweet_topics: DataFrame, topics: int, cutoff: datetime
-) -> DataFrame:
-    """One row for each `node` that posted before the cutoff."""
-    mixtures = tweet_topics.where(before(cutoff)).select("tweet", "mixture")
-    past = activity.where(before(cutoff)).join(mixtures, "tweet", "left")
-    shares = ", ".join(_exact_mean(f"mixture[{topic}]") for topic in range(topics))
+def _activity(topics: int, posts: pl.DataFrame) -> pl.DataFrame:
+    shares = {f"topic {topic}": pl.col("mixture").list.get(topic) for topic in range(topics)}
+    values = shares | {
+        "mean_sentiment": pl.when("own_words").then("sentiment"),
+        "retweeted_sentiment": pl.when("is_retweet").then("sentiment"),
+    }
+    # Means are summed in integers, so that the order of the rows cannot show.
+    scaled = {name: (value * _SCALE).round().cast(pl.Int64) for name, value in values.items()}
+    summed = pl.col(*values)
     sums = (
-        past.repartition("user")
-        .groupBy(F.col("user").alias("node"))
+        posts.with_columns(**scaled)
+        .group_by("user_id")
         .agg(
-            F.count_if("own_words").alias("tweets"),
-            F.count_if("is_retweet").alias("retweets"),
-            F.sum(F.size("hashtags")).alias("hashtags"),
-            F.expr(_exact_mean("IF(own_words, sentiment, NULL)")).alias("mean_sentiment"),
-            F.expr(_exact_mean("IF(is_retweet, sentiment, NULL)")).alias("retweeted_sentiment"),
-            F.expr(f"IF(count(mixture) > 0, array({shares}), NULL)").alias("topics"),
+            (summed.sum() / (summed.count().cast(pl.Int64) * _SCALE)).fill_nan(None),
+            pl.col("hashtags").list.len().sum().cast(pl.Int64),
+            tweets=pl.col("own_words").sum().cast(pl.Int64),
+            retweets=pl.col("is_retweet").sum().cast(pl.Int64),
         )
     )
-    return sums.join(_commonest(activity.where(before(cutoff)), "lang", "source"), "node", "left")
-
-
-def _commonest(activity: DataFrame, *columns: str) -> DataFrame:
-    """Each `node`'s commonest value, the least of a tie. Spark's `mode` is slow on many groups."""
-    values = activity.unpivot("user", list(columns), "column", "value").dropna()
-    counted = values.repartition("user").groupBy("user", "column", "value").count()
-    ranked = F.struct(-F.col("count"), "value")
-    return counted.groupBy(F.col("user").alias("node")).agg(
-        *(F.min(F.when(F.col("column") == name, ranked))["value"].alias(name) for name in columns)
+    mixture = pl.lit(None, pl.List(pl.Float64))
+    if shares:
+        mixture = pl.when(pl.col("topic 0").is_not_null()).then(pl.concat_list(*shares))
+    commonest = (
+        _first(posts.group_by("user_id", name).len(), [name], -pl.col("len").cast(int), name)
+        for name in ("lang", "source")
     )
+    return _joined(sums.with_columns(topics=mixture).drop(*shares), *commonest)
 
 
-def _exact_mean(values: str) -> str:
-    """SQL for a mean that is summed in integers, so that the order of the rows cannot show."""
-    return f"try_divide(sum(CAST(rint({values} * {_SCALE}) AS LONG)), count({values}) * {_SCALE})"
+def _first(
+    rows: pl.DataFrame, columns: list[str], *order: pl.Expr | str, descending: bool = False
+) -> pl.DataFrame:
+    """Some columns of each account's first row, among those where the first column has a value."""
+    given = rows.drop_nulls(columns[0]).sort(*order, descending=descending, nulls_last=True)
+    return given.select("user_id", *columns).unique("user_id", keep="first")
 
 
-def user_covariates(
-    users: DataFrame, traits: DataFrame, activity: DataFrame, graph: DataFrame, cutoff: datetime
-) -> DataFrame:
-    """Counts are 0 for an account that appears before the cutoff, and null for any other."""
-    joined = (
-        users.toDF("user_id", "node")
-        .join(traits, "user_id", "left")
-        .join(activity, "node", "left")
-        .join(graph, "node", "left")
-    )
-    has_history = F.coalesce("tweets", "in_degree").isNotNull() | F.col("profile_at").isNotNull()
-    counts = {name: F.when(has_history, F.coalesce(name, F.lit(0))) for name in _COUNTS}
-    dated = joined.withColumns({"as_of": F.lit(cutoff), "has_history": has_history} | counts)
-    return dated.drop("profile_at")
+def _joined(rows: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
+    for other in others:
+        rows = rows.join(other, "user_id", "left")
+    return rows

@@ -3,102 +3,99 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
+import polars as pl
 
-from spillover_jobs.build.events import stack
-from spillover_jobs.build.network import neighbours
-from spillover_jobs.build.timeline import before
+from spillover_graphlib.schemas.build import EXPOSURES
 from spillover_jobs.build.writer import Keep
+from spillover_jobs.scans import Scan
+
+_USE = "node", "hashtag"
 
 
-def exposures(
-    activity: DataFrame,
-    originals: DataFrame,
-    edges: DataFrame,
+def write_exposures(
+    activity: Scan,
+    originals: Scan,
+    edges: Scan,
+    links: Scan,
     *,
     cutoff: datetime,
     definition: str,
     hashtags: Sequence[str],
     keep: Keep,
-) -> DataFrame:
-    """Put units and exposures on one timeline for each author and hashtag, and count along it."""
+) -> None:
+    """`links` are the `edges` in both directions, once each."""
 
-    def by_hashtag(frame: DataFrame, user: str, *columns: str) -> DataFrame:
-        uses = frame.select(
-            F.col(user).alias("node"), F.explode("hashtags").alias("hashtag"), "at", *columns
-        )
-        return uses.where(F.col("hashtag").isin(*hashtags)) if hashtags else uses
+    def by_hashtag(rows: Scan, user: str, where: pl.Expr, *columns: str) -> Scan:
+        def explode(rows: pl.DataFrame) -> pl.DataFrame:
+            posts = rows.filter(where).select("at", *columns, node=user, hashtag="hashtags")
+            uses = posts.explode("hashtag").drop_nulls("hashtag")
+            return uses.filter(pl.col("hashtag").is_in(hashtags)) if hashtags else uses
 
-    def first_uses(frame: DataFrame, user: str) -> DataFrame:
-        return by_hashtag(frame, user).groupBy("node", "hashtag").agg(F.min("at").alias("at"))
+        needed = {user, "hashtags", "at", *where.meta.root_names(), *columns}
+        return rows.select(*sorted(needed)).then(explode)
 
-    later = activity.where(~before(cutoff))
-    scored = later.where(F.col("own_words") & F.col("sentiment").isNotNull())
-    units = by_hashtag(scored, "user", "tweet_id", "user_id", "sentiment")
-    studied = units.select("node", "hashtag").distinct()
-    retweeted = keep(first_uses(later.where("is_retweet"), "user"))
-    links = keep(neighbours(edges))
+    def first_uses(uses: Scan) -> Scan:
+        return keep.grouped(lambda rows: rows.group_by(_USE).min(), (uses, "node"))
 
-    treating = retweeted
+    is_later = pl.col("at") >= cutoff
+    is_scored = is_later & pl.col("own_words") & pl.col("sentiment").is_not_null()
+    units = keep.stacked(
+        by_hashtag(activity, "user", is_scored, "tweet_id", "user_id", "sentiment")
+    )
+    treating = retweeted = first_uses(by_hashtag(activity, "user", is_later & pl.col("is_retweet")))
     if definition == "source_post":
-        posted = first_uses(originals.where(F.col("written_at") >= F.lit(cutoff)), "author")
-        treating = _among_linked(edges.select("src", "dst"), studied, posted, keep)
-    nearby = _among_linked(links, studied, retweeted, keep)
-    marks = stack({"treating": treating, "nearby": nearby}, "mark")
-    timeline = units.unionByName(marks, allowMissingColumns=True)
+        posted = first_uses(by_hashtag(originals, "author", pl.col("written_at") >= cutoff))
+        treating = _among_linked(edges.select("src", "dst"), units, posted, keep)
+    nearby = _among_linked(links, units, retweeted, keep)
+    marked = ((rows, "node") for rows in (units, treating, nearby))
+    keep.grouped(_exposures, *marked, (links.select("src"), "src"), into=EXPOSURES)
 
-    # A unit has no mark and so sorts first among equal times: an exposure must be strictly earlier.
-    so_far = (
-        Window.partitionBy("node", "hashtag")
-        .orderBy("at", F.col("mark").asc_nulls_first())
-        .rowsBetween(Window.unboundedPreceding, Window.currentRow)
+
+def _exposures(
+    units: pl.DataFrame, treating: pl.DataFrame, nearby: pl.DataFrame, links: pl.DataFrame
+) -> pl.DataFrame:
+    """Put units and neighbours' uses on a timeline for each author and hashtag, and count on it."""
+    timeline = pl.concat(
+        [units.with_columns(is_use=False), nearby.with_columns(is_use=True)], how="diagonal"
     )
-    counts = {
-        mark: F.count(F.when(F.col("mark") == mark, 1)).over(so_far)
-        for mark in ("treating", "nearby")
-    }
-    counted = timeline.withColumns(counts).where(F.col("mark").isNull())
-    degrees = links.groupBy("src").count().toDF("node", "degree")
-    return counted.join(degrees, "node", "left").select(
-        F.concat_ws("#", "tweet_id", "hashtag").alias("unit_id"),
-        "tweet_id",
-        "user_id",
-        "node",
-        "hashtag",
-        "at",
-        (F.col("treating") > 0).alias("treated"),
-        (F.col("nearby") / F.col("degree")).alias("neighbour_exposure"),
-        F.col("sentiment").alias("outcome"),
+    # A unit sorts first among equal times: an exposure must be strictly earlier.
+    counted = timeline.sort("at", "is_use").with_columns(uses=pl.col("is_use").cum_sum().over(_USE))
+    return (
+        counted.filter(~pl.col("is_use"))
+        .join(treating.group_by(_USE).agg(since=pl.min("at")), _USE, "left")
+        .join(links.group_by(node="src").len("degree"), "node", "left")
+        .with_columns(
+            unit_id=pl.concat_str("tweet_id", "hashtag", separator="#"),
+            treated=(pl.col("since") < pl.col("at")).fill_null(False),
+            neighbour_exposure=pl.col("uses") / pl.col("degree"),
+            outcome="sentiment",
+        )
     )
 
 
-def _among_linked(links: DataFrame, studied: DataFrame, uses: DataFrame, keep: Keep) -> DataFrame:
-    """For each studied `node` and `hashtag`, the time `at` which each linked account used it.
+def _among_linked(links: Scan, units: Scan, uses: Scan, keep: Keep) -> Scan:
+    """For each unit's `node` and `hashtag`, the time `at` which each linked account used it.
 
-    A link is expanded by the hashtags of whichever end has fewer, and the other end is looked up.
+    A link is expanded by the hashtags of whichever end has fewer, so some others come along.
     Expanding always by one end would multiply a hub's links by all of its hashtags.
     """
-    ends = keep(
-        stack({"src": studied.withColumn("at", F.lit(None)), "dst": uses}, "end").join(
-            links.selectExpr("explode(array(src, dst)) AS node"), "node", "left_semi"
-        )
-    )
 
-    def sizes(end: str) -> DataFrame:
-        return ends.where(F.col("end") == end).groupBy("node").count().toDF(end, f"{end}_size")
+    def count_used(links: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
+        return links.join(uses.group_by(dst="node").len("used"), "dst")
 
-    sized = links.join(sizes("src"), "src", "inner").join(sizes("dst"), "dst", "inner")
-    turned = sized.selectExpr(
-        "src",
-        "IF(src_size <= dst_size, named_struct('near', src, 'near_end', 'src', 'far', dst), "
-        "named_struct('near', dst, 'near_end', 'dst', 'far', src)) AS link",
-    ).selectExpr("src", "link.*", "IF(link.near_end = 'src', 'dst', 'src') AS far_end")
-    near = ends.select("node", "end", "hashtag", "at").toDF(
-        "near", "near_end", "hashtag", "near_at"
-    )
-    far = near.toDF("far", "far_end", "hashtag", "far_at")
-    shared = turned.join(near, ["near", "near_end"], "inner").join(
-        far, ["far", "far_end", "hashtag"], "inner"
-    )
-    return shared.selectExpr("src AS node", "hashtag", "coalesce(near_at, far_at) AS at")
+    def ask(links: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame:
+        """The hashtags to look for at the far end; null for all that it has."""
+        studied = units.unique().rename({"node": "src"})
+        sized = links.join(studied.group_by("src").len("studied"), "src")
+        is_fewer = pl.col("studied") <= pl.col("used")
+        asked = sized.filter(is_fewer).join(studied, "src"), sized.filter(~is_fewer)
+        return pl.concat(asked, how="diagonal").select("src", "hashtag", node="dst")
+
+    def answer(asked: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
+        every = asked.filter(pl.col("hashtag").is_null()).drop("hashtag")
+        found = asked.join(uses, _USE), every.join(uses, "node")
+        return pl.concat(rows.select("hashtag", "at", node="src") for rows in found)
+
+    sized = keep.grouped(count_used, (links, "dst"), (uses.select("node"), "node"))
+    asked = keep.grouped(ask, (sized, "src"), (units.select(*_USE), "node"))
+    return keep.grouped(answer, (asked, "node"), (uses, "node"))

@@ -1,7 +1,8 @@
 """`spillover build`: from tweets and profiles to the graph, the study and the text's topics."""
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from functools import partial
+
+import polars as pl
 
 from spillover_graphlib.lake import Lake, Snapshot
 from spillover_graphlib.result import Result
@@ -9,18 +10,16 @@ from spillover_graphlib.schemas import build as schemas
 from spillover_graphlib.schemas.ingest import BUILD_INPUTS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import Step, begin
-from spillover_jobs import tables
 from spillover_jobs.build import covariates, events, network, timeline, topics
-from spillover_jobs.build.exposures import exposures
+from spillover_jobs.build.exposures import write_exposures
 from spillover_jobs.build.metapaths import write_instances
-from spillover_jobs.build.nodes import number_nodes
+from spillover_jobs.build.nodes import number_nodes, with_node
 from spillover_jobs.build.phrases import phrases
 from spillover_jobs.build.plan import Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
-from spillover_jobs.build.writer import Keep, commit_parts, publish, scratch
-from spillover_jobs.ingest.handles import known_ids
-from spillover_jobs.ingest.tasks import start_tasks
-from spillover_jobs.session import spark_session
+from spillover_jobs.build.writer import Keep, scratch
+from spillover_jobs.ingest.handles import known_ids, with_ids
+from spillover_jobs.scans import Scan
 
 
 def build(lake: Lake, settings: Settings) -> Result:
@@ -36,104 +35,105 @@ def build(lake: Lake, settings: Settings) -> Result:
             return Result(summary, last.facts, lake.at(last))
 
         plan = make_plan(ingested, settings.build, labels)
-        with spark_session(settings, lake) as spark, scratch(spark, step.checkpoints) as keep:
-            _write_tables(spark, step, ingested, plan, keep)
+        with scratch(step) as keep:
+            _write_tables(step, ingested, plan, keep)
         versions = {table.name: lake.existing(table).version() for table in schemas.TABLES}
         step.facts |= count_facts(Snapshot(lake, versions), plan)
         return step.commit(summarise(step.facts, wanted_topics))
 
 
-def _write_tables(
-    spark: SparkSession, step: Step, ingested: Snapshot, plan: Plan, keep: Keep
-) -> None:
+def _write_tables(step: Step, ingested: Snapshot, plan: Plan, keep: Keep) -> None:
     settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff
-    tweets, users, profiles, accounts = (
-        tables.read(spark, ingested, table) for table in BUILD_INPUTS
-    )
+    tweets, users, profiles, accounts = (Scan.of(ingested, table) for table in BUILD_INPUTS)
+    keep.tasks.expect(max(tweets.rows, profiles.rows))
     if plan.profiles_by_handle:
-        with start_tasks(step.settings, step.lake) as tasks:
-            known = known_ids(tasks, ingested).to_arrow()
-        ids = spark.createDataFrame(known).toDF("user_id", "account")
-        named = profiles.join(ids, "user_id", "left")
-        profiles = named.withColumn("user_id", F.coalesce("account", "user_id")).drop("account")
-    posts = timeline.posts(tweets)
+        profiles = profiles.then(partial(with_ids, known=known_ids(keep.tasks, ingested)))
+
+    with step.timed("nodes"):
+        nodes = number_nodes(tweets, users, keep)
+        with_user = partial(with_node, nodes=nodes["user"], key="user_id", name="user", keep=keep)
+        with_author = partial(with_user, key="author_id", name="author")
+        originals = timeline.originals(tweets, nodes["tweet"], keep)
 
     with step.timed("retweet graph"):
-        publish(step, schemas.RETWEET_EDGES, timeline.retweet_edges(posts))
-        numbered = number_nodes(posts, users, keep)
-        nodes = numbered.frames
-        activity = keep(timeline.activity(posts, nodes["user"], nodes["tweet"]))
-        originals = keep(timeline.originals(posts, nodes["user"], nodes["tweet"]))
+        retweets = keep.stacked(timeline.retweets_of_others(tweets))
+        timeline.write_retweet_edges(retweets, keep)
+        retweets = with_user(with_author(retweets.select("user_id", "author_id", "at")))
+        edges = network.past_edges(retweets, cutoff, keep)
+        links = network.neighbours(edges, keep)
+        graph = network.graph_measures(edges, links, nodes["user"], settings, keep)
 
     with step.timed("topics"):
-        model, scores = topics.fit_topics(originals, cutoff, settings, seed)
+        model, scores = topics.fit_topics(originals, cutoff, settings, seed, keep.tasks)
         topic_count = model.topics if model else 0
-        mixtures = keep(topics.tweet_topics(originals, model))
-        described, representatives = topics.describe_topics(model, mixtures)
-        publish(step, schemas.TWEET_TOPICS, mixtures.drop("tweet", "at"))
+        mixtures = keep.stacked(topics.tweet_topics(originals, model))
+        described, representatives = topics.describe_topics(model, mixtures, keep.tasks)
+        keep.stacked(mixtures, into=schemas.TWEET_TOPICS)
         step.replace(schemas.TOPIC_SCORES, scores)
         step.replace(schemas.TOPICS, described)
         step.replace(schemas.REPRESENTATIVE_TWEETS, representatives)
 
     with step.timed("events"):
-        relations = events.relations(activity, originals, nodes["hashtag"])
-        relations["about"] = events.about(mixtures, cutoff)
-        nodes["topic"] = spark.range(topic_count).selectExpr("string(id) AS key", "id AS node")
+        posts = timeline.activity(tweets, nodes["tweet"], mixtures, cutoff, keep)
+        activity = with_user(posts.without("mixture", "lang", "source"))
+        authored = with_author(originals.without("text", "pasted"))
+        relations = events.relations(activity, originals, authored, retweets, nodes["hashtag"])
+        relations["about"] = events.about(mixtures, topic_count, cutoff)
+        numbers = pl.int_range(topic_count, eager=True)
+        nodes["topic"] = keep.rows(pl.DataFrame({"key": numbers.cast(str), "node": numbers}))
         if plan.labels is not None:
-            labels = spark.createDataFrame(plan.labels)
-            relations["labelled"] = events.labelled(labels, activity, originals)
-            nodes["label"] = labels.select("key", F.col("label").alias("node")).distinct()
-        publish(step, schemas.NODES, events.stack(nodes, "type"))
-        publish(step, schemas.EVENTS, events.stack(relations, "relation").drop("fingerprint"))
+            labels = pl.DataFrame(plan.labels.to_pydict()).cast({"label": pl.Int32})
+            relations["labelled"] = events.labelled(labels, activity, originals, keep)
+            nodes["label"] = keep.rows(labels.select("key", node="label").unique())
+            labelled = relations["labelled"].rows.select("tweet").whole()
+            step.facts["labelled_tweets"] = labelled.n_unique()
+        events.write_graph(nodes, relations, keep)
 
     with step.timed("meta-paths"):
-        parts = write_instances(
-            relations,
-            plan.metapaths,
-            step.prepare(schemas.METAPATH_INSTANCES),
-            nodes=sum(numbered.counts.values()),
-            per_edge=settings.paths_per_edge,
-            seed=seed,
-        )
-        commit_parts(step, schemas.METAPATH_INSTANCES, parts)
+        per_edge = settings.paths_per_edge
+        write_instances(relations, plan.metapaths, keep, per_edge=per_edge, seed=seed)
 
     with step.timed("covariates"):
-        edges = keep(network.past_edges(activity, cutoff))
-        traits = keep(covariates.profile_traits(profiles, cutoff, settings.regions))
-        past = covariates.past_activity(activity, mixtures, topic_count, cutoff)
-        graph = network.graph_measures(edges, nodes["user"], settings, keep)
-        measured = covariates.user_covariates(nodes["user"], traits, past, graph, cutoff)
-        publish(step, schemas.USER_COVARIATES, measured)
+        measured = covariates.write_covariates(
+            nodes["user"],
+            profiles,
+            posts,
+            graph,
+            keep,
+            cutoff=cutoff,
+            topics=topic_count,
+            regions=settings.regions,
+        )
 
     with step.timed("exposures"):
-        units = exposures(
+        write_exposures(
             activity,
-            originals,
+            authored,
             edges,
+            links,
             cutoff=cutoff,
             definition=settings.exposure,
             hashtags=plan.hashtags,
             keep=keep,
         )
-        publish(step, schemas.EXPOSURES, units)
 
     with step.timed("phrases"):
-        groups = _groups(accounts, traits, plan.phrase_group)
-        step.replace(schemas.PHRASES, phrases(originals, groups, plan.phrase_group, settings, seed))
+        groups = _groups(accounts, measured, plan.phrase_group)
+        found = phrases(originals, groups, plan.phrase_group, settings, seed, keep)
+        step.replace(schemas.PHRASES, found)
 
     step.facts |= {
         "exposure": settings.exposure,
-        "nodes": numbered.counts | {"topic": topic_count},
+        "nodes": {kind: rows.rows for kind, rows in nodes.items()},
         "coherence": model and model.coherence.mean(),
         "perplexity": model and model.perplexity,
     }
-    if plan.labels is not None:
-        step.facts["nodes"]["label"] = len(plan.labels["key"].unique())
-        step.facts["labelled_tweets"] = relations["labelled"].select("src").distinct().count()
 
 
-def _groups(accounts: DataFrame, traits: DataFrame, attribute: str) -> DataFrame:
-    given = accounts.where(F.col("attribute") == attribute).select("user_id", "value")
-    if attribute == "region" and given.isEmpty():
-        return traits.select("user_id", "region")
-    return given
+def _groups(accounts: Scan, covariates: Scan, attribute: str) -> Scan:
+    given = accounts.where(pl.Series([attribute]), "attribute")
+    if attribute == "region" and given.select("attribute").whole().is_empty():
+        return covariates.select("user_id", "region").then(
+            lambda rows: rows.select("user_id", group="region")
+        )
+    return given.then(lambda rows: rows.select("user_id", group="value"))

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from spillover_graphlib.cores import in_threads
 from spillover_jobs.build.words import Words, is_telling, split_words
 
 KEYWORDS = 10
@@ -70,8 +71,8 @@ def fit_candidates(
     held = text % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1
     places, starts = _runs(text[~held])
     supported = len(places) // _FEWEST_TEXTS_FOR_TOPIC if len(vocabulary) >= KEYWORDS else 0
-    models = []
-    for topics in sorted({count for count in counts if count <= supported}):
+
+    def fit(topics: int) -> TopicModel:
         rng = np.random.default_rng([seed, topics])
         tally = _gibbs(starts, word[~held], len(vocabulary), topics, rng)
         tally = tally[:, np.argsort(-tally.sum(axis=0), kind="stable")] + _WORD_PRIOR
@@ -79,8 +80,10 @@ def fit_candidates(
         keywords = np.argsort(-word_given_topic.T, kind="stable")[:, :KEYWORDS]
         coherence = np.array([_coherence(text, word, chosen) for chosen in keywords])
         perplexity = _perplexity(text[held], word[held], word_given_topic)
-        models.append(TopicModel(vocabulary, word_given_topic, keywords, coherence, perplexity))
-    return models
+        return TopicModel(vocabulary, word_given_topic, keywords, coherence, perplexity)
+
+    largest_first = sorted({count for count in counts if count <= supported}, reverse=True)
+    return in_threads(fit, largest_first)[::-1]
 
 
 def most_coherent(models: Sequence[TopicModel]) -> TopicModel | None:

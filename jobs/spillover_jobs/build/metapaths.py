@@ -1,21 +1,21 @@
 """Meta-path instances for a whole lake: `spillover_graphlib.paths` on buckets of middle nodes."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial
 from typing import NamedTuple
 
+import polars as pl
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.paths import Leg, sample_paths
 from spillover_graphlib.schemas.build import METAPATH_INSTANCES, RELATIONS
 from spillover_graphlib.settings.build import BuildSettings
-from spillover_jobs.parts import PARTS, as_table, write_part
+from spillover_jobs.build.events import Relation
+from spillover_jobs.build.hashes import xxhash64
+from spillover_jobs.build.writer import Keep
 
 _RELATED = {*RELATIONS.values(), *(pair[::-1] for pair in RELATIONS.values())}
-_NODES_IN_BUCKET = 100_000
 _ROWS_IN_BATCH = 20_000
 
 
@@ -44,43 +44,31 @@ def chosen_metapaths(settings: BuildSettings) -> list[str]:
 
 
 def write_instances(
-    relations: dict[str, DataFrame],
-    names: list[str],
-    folder: str,
-    *,
-    nodes: int,
-    per_edge: int,
-    seed: int,
-) -> DataFrame:
-    """The files of `metapath_instances`, written where they are sampled, as they outweigh the rest.
+    relations: dict[str, Relation], names: list[str], keep: Keep, *, per_edge: int, seed: int
+) -> None:
+    """`metapath_instances`, written where they are sampled, as they outweigh the rest.
 
     An edge is shuffled once for each of its ends that is a middle, however many meta-paths use it.
     """
     legs = {name: _sides(name) for name in names}
-    middles = {side: name.split("-")[1] for name, pair in legs.items() for side in pair}
-    sides, types = list(middles), list(dict.fromkeys(middles.values()))
-    cores = relations["posted"].sparkSession.sparkContext.defaultParallelism
-    buckets = max(4 * cores, nodes // _NODES_IN_BUCKET)
-    parts = (
-        relations[relation].selectExpr(
-            f"{side.via} % {buckets} + {types.index(middles[side]) * buckets} AS bucket",
-            f"{number} AS side",
-            f"{'src' if side.via == 'dst' else 'dst'} AS end",
-            f"{side.via} AS via",
-            "at",
-            "fingerprint",
-        )
-        for number, side in enumerate(sides)
-        for relation in side.relations
+    seen = list(
+        {(r, side.via): 0 for pair in legs.values() for side in pair for r in side.relations}
     )
-    numbered = {name: (sides.index(one), sides.index(two)) for name, (one, two) in legs.items()}
 
-    def write(edges: pa.Table) -> pa.Table:
-        paths = _sample_bucket(edges, numbered, per_edge, seed)
-        return as_table(write_part(folder, METAPATH_INSTANCES.schema, paths))
+    def sample(*frames: pl.DataFrame) -> Iterator[pa.RecordBatch]:
+        return _sample_bucket(dict(zip(seen, frames, strict=True)), legs, per_edge, seed)
 
-    edges = reduce(lambda one, other: one.union(other), parts)
-    return edges.groupBy("bucket").applyInArrow(write, from_arrow_schema(PARTS))
+    inputs = [
+        (relations[name].edges(keys=True).then(partial(_as_leg, via)), "via") for name, via in seen
+    ]
+    keep.grouped(sample, *inputs, into=METAPATH_INSTANCES)
+
+
+def _as_leg(via: str, edges: pl.DataFrame) -> pl.DataFrame:
+    fingerprint = xxhash64(edges["src_key"], edges["dst_key"])
+    return edges.select(
+        "at", end="src" if via == "dst" else "dst", via=via, fingerprint=fingerprint
+    )
 
 
 def _sides(metapath: str) -> tuple[_Side, _Side]:
@@ -96,12 +84,17 @@ def _sides(metapath: str) -> tuple[_Side, _Side]:
 
 
 def _sample_bucket(
-    edges: pa.Table, metapaths: dict[str, tuple[int, int]], per_edge: int, seed: int
+    edges: dict[tuple[str, str], pl.DataFrame],
+    metapaths: dict[str, tuple[_Side, _Side]],
+    per_edge: int,
+    seed: int,
 ) -> Iterator[pa.RecordBatch]:
-    side = edges["side"].to_numpy()
-    columns = [edges[name].to_numpy() for name in Leg._fields]
+    def leg(side: _Side) -> Leg:
+        rows = pl.concat(edges[relation, side.via] for relation in side.relations)
+        return Leg(*(rows[name].to_numpy() for name in Leg._fields))
+
     for name, pair in metapaths.items():
-        legs = {number: Leg(*(column[side == number] for column in columns)) for number in {*pair}}
+        legs = {side: leg(side) for side in {*pair}}
         first, _, last = name.split("-")
         paths = sample_paths(
             legs[pair[0]], legs[pair[1]], per_edge=per_edge, seed=seed, same_ends=first == last

@@ -1,105 +1,83 @@
 """The retweet graph as it stood at the cutoff: degrees, PageRank and components."""
 
 from datetime import datetime
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
-from graphframes import GraphFrame
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import polars as pl
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from spillover_graphlib.settings.build import BuildSettings
 from spillover_jobs.build.timeline import before
 from spillover_jobs.build.writer import Keep
+from spillover_jobs.scans import Scan
 
 _RESET = 0.15
 
 
-def past_edges(activity: DataFrame, cutoff: datetime) -> DataFrame:
+def past_edges(retweets: Scan, cutoff: datetime, keep: Keep) -> Scan:
     """`src` retweeted `dst` so many times (`retweets`) before the cutoff."""
-    retweets = activity.where(before(cutoff) & (F.col("user") != F.col("author")))
-    return retweets.groupBy("user", "author").count().toDF("src", "dst", "retweets")
+
+    def count(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.group_by(src="user", dst="author").agg(retweets=pl.len().cast(pl.Int64))
+
+    past = retweets.select("user", "author", "at").then(partial(before, cutoff))
+    return keep.grouped(count, (past, "user"))
 
 
-def neighbours(edges: DataFrame) -> DataFrame:
+def neighbours(edges: Scan, keep: Keep) -> Scan:
     """Each linked pair once in each direction, whoever retweeted whom."""
-    return edges.select("src", "dst").union(edges.select("dst", "src")).distinct()
+    both = edges.then(
+        lambda rows: pl.concat([rows.select("src", "dst"), rows.select(src="dst", dst="src")])
+    )
+    return keep.grouped(pl.DataFrame.unique, (both, "src"))
 
 
 def graph_measures(
-    edges: DataFrame, users: DataFrame, settings: BuildSettings, keep: Keep
-) -> DataFrame:
-    """One row for each `node` on the graph. `users` gives the keys that name components."""
-    ends = edges.selectExpr("src AS node", "1 AS out", "0 AS retweets").union(
-        edges.selectExpr("dst", "0", "retweets")
-    )
-    degrees = ends.groupBy("node").agg(
-        F.sum("out").alias("out_degree"),
-        F.sum(1 - F.col("out")).alias("in_degree"),
-        F.sum("retweets").alias("times_retweeted"),
-    )
-    if edges.count() < max(settings.small_graph_edges, 1):
-        measures = _on_driver(edges, settings.pagerank_rounds)
+    edges: Scan, links: Scan, users: Scan, settings: BuildSettings, keep: Keep
+) -> Scan:
+    """One row for each `user_id` on the graph. `links` are the edges' `neighbours`."""
+    if edges.rows < max(settings.small_graph_edges, 1):
+        measures = keep.rows(_on_driver(edges.whole(), settings.pagerank_rounds))
     else:
-        measures = _on_graphframes(edges, settings.pagerank_rounds, keep)
-    named = keep(measures.join(degrees, "node", "inner").join(users, "node", "inner"))
-    components = named.groupBy("label").agg(
-        F.min("key").alias("component"), F.count("*").alias("component_size")
+        from spillover_jobs.build.large_graph import on_graphframes  # It imports Spark.
+
+        measures = on_graphframes(edges, links, _RESET, settings.pagerank_rounds, keep)
+    named = keep.grouped(
+        _named, (measures, "node"), (edges, "src"), (edges, "dst"), (users, "node")
     )
+
+    def sum_up(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.group_by("label").agg(pl.min("component"), pl.sum("component_size"))
+
+    members = named.select("label", "user_id").then(
+        lambda rows: sum_up(rows.select("label", component="user_id", component_size=np.int64(1)))
+    )
+    components = keep.grouped(sum_up, (members, "label"))
+
+    def with_component(rows: pl.DataFrame) -> pl.DataFrame:
+        """Looked up, since grouping by it would send most of the graph to one task."""
+        found = components.where(rows["label"].unique(), "label").whole()
+        return rows.join(found, "label").drop("label")
+
+    return named.then(with_component)
+
+
+def _named(
+    measures: pl.DataFrame, made: pl.DataFrame, got: pl.DataFrame, users: pl.DataFrame
+) -> pl.DataFrame:
+    outwards = made.group_by(node="src").agg(out_degree=pl.len())
+    inwards = got.group_by(node="dst").agg(in_degree=pl.len(), times_retweeted=pl.sum("retweets"))
     # The last digits of a sum depend on the order in which its terms arrive.
-    rounded = named.withColumn("pagerank", F.round("pagerank", 6))
-    return rounded.join(components, "label", "inner").drop("label", "key")
+    rounded = measures.with_columns(pagerank=measures["pagerank"].to_numpy().round(6))
+    joined = rounded.join(outwards, "node", "left").join(inwards, "node", "left").fill_null(0)
+    return joined.join(users.rename({"key": "user_id"}), "node").drop("node")
 
 
-def _on_graphframes(edges: DataFrame, rounds: int, keep: Keep) -> DataFrame:
-    """`node`, `pagerank` and a `label` for its component.
-
-    Most accounts have one neighbour. Folding each into that neighbour leaves a small core.
-    """
-    links = neighbours(edges)
-    nodes = keep(
-        links.groupBy(F.col("src").alias("id")).agg(
-            F.count("*").alias("degree"), F.min("dst").alias("least")
-        )
-    )
-    inner = nodes.where("degree > 1").select("id")
-    core = (
-        edges.select("src", "dst")
-        .join(inner.toDF("src"), "src", "left_semi")
-        .join(inner.toDF("dst"), "dst", "left_semi")
-    )
-    labels = _components(GraphFrame(inner, keep(core)))
-    ranks = GraphFrame(nodes, edges.select("src", "dst")).pageRank(_RESET, maxIter=rounds).vertices
-
-    anchor = F.when(F.col("degree") > 1, F.col("id")).otherwise(F.col("least"))
-    folded = ranks.withColumn("anchor", anchor).join(
-        labels.select(F.col("id").alias("anchor"), "component"), "anchor", "left"
-    )
-    # Two accounts that have only each other never reach the core.
-    label = F.coalesce("component", F.least("id", "least"))
-    measures = keep(folded.select(F.col("id").alias("node"), "pagerank", label.alias("label")))
-    labels.unpersist()
-    return measures
-
-
-def _components(graph: GraphFrame) -> DataFrame:
-    """Contraction is quicker, but deletes files that its own query reads.
-
-    That works only if adaptive execution has read them first, and no executor can be lost.
-    """
-    spark = graph.edges.sparkSession
-    is_adaptive = str(spark.conf.get("spark.sql.adaptive.enabled")).lower() == "true"
-    if is_adaptive and spark.sparkContext.master.startswith("local["):
-        return graph.connectedComponents(algorithm="randomized_contraction")
-    return graph.connectedComponents(algorithm="two_phase", broadcastThreshold=-1)
-
-
-def _on_driver(edges: DataFrame, rounds: int) -> DataFrame:
-    """The same as `_on_graphframes`, for a graph too small to repay its many rounds of tasks."""
-    pairs = edges.select("src", "dst").toArrow()
-    nodes, ends = np.unique([pairs["src"].to_numpy(), pairs["dst"].to_numpy()], return_inverse=True)
+def _on_driver(edges: pl.DataFrame, rounds: int) -> pl.DataFrame:
+    """The same as `on_graphframes`, for a graph too small to repay its many rounds of tasks."""
+    nodes, ends = np.unique(edges.select("src", "dst").to_numpy().T, return_inverse=True)
     src, dst = ends.reshape(2, -1)
     flow = csr_array((1 / np.bincount(src)[src], (dst, src)), shape=(len(nodes), len(nodes)))
     rank = np.ones(len(nodes))
@@ -110,4 +88,4 @@ def _on_driver(edges: DataFrame, rounds: int) -> DataFrame:
         "pagerank": rank * len(nodes) / rank.sum(),
         "label": connected_components(flow, directed=False)[1],
     }
-    return edges.sparkSession.createDataFrame(pa.table(measures))
+    return pl.DataFrame(measures)

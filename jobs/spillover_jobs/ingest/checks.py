@@ -9,8 +9,8 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.step import Step
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.decode import Decoded
-from spillover_jobs.ingest.scans import Scan
-from spillover_jobs.ingest.tasks import Stage, Tasks
+from spillover_jobs.scans import Scan
+from spillover_jobs.tasks import Tasks
 
 _FEW_REJECTS = 10
 _FEW_BYTES = 1 << 14
@@ -43,12 +43,8 @@ def check_ids(tasks: Tasks, sightings: Scan) -> None:
     name their author in the same way are compared, and only gross differences count.
     """
     columns = sightings.select("tweet_id", "user_id", "created_at", "text")
-    found = tasks.pipe(
-        lambda share: columns.read(share).with_columns(pl.col("text").hash()),
-        columns.shares(tasks),
-        [Stage(pl.col("tweet_id"), _shared_ids)],
-        columns.rows,
-    )
+    hashed = columns.then(lambda rows: rows.with_columns(pl.col("text").hash()))
+    found = tasks.group(_shared_ids, [hashed.feed(tasks, "tweet_id")])
     if len(shared := pl.concat(found).sort().head(1)):
         copies = sightings.select("path").where(shared, "tweet_id").collect(tasks)
         paths = " and ".join(copies["path"].unique().sort().head(2))

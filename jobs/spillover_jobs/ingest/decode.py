@@ -22,10 +22,10 @@ from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings import Settings
 from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.plan import Piece, cost, share_out
-from spillover_jobs.ingest.tasks import Tasks
 from spillover_jobs.parts import Part
 from spillover_jobs.readers.files import read_file
 from spillover_jobs.readers.findings import Findings, Tally
+from spillover_jobs.tasks import Tasks
 
 DECODED = (SIGHTINGS, PROFILES, TOMBSTONES, REJECTS)
 

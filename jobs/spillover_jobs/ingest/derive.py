@@ -36,12 +36,13 @@ _LAST_PROFILE_LAST = (
 )
 
 
-def best_copies(sightings: pl.DataFrame) -> pl.DataFrame:
+def best_copies(sightings: pl.DataFrame, tombstones: pl.DataFrame) -> pl.DataFrame:
     """The whole, top-level and fullest copy of each tweet.
 
-    A row with nothing but a `tweet_id` is a tombstone, and wins over every copy.
+    A tombstone wins over every copy, as a row with nothing but a `tweet_id`.
     """
-    single, several = _repeated(sightings, "tweet_id")
+    copies = pl.concat([sightings, tombstones.drop_nulls()], how="diagonal")
+    single, several = _repeated(copies, "tweet_id")
     best = _sorted(several, _BEST_COPY_FIRST).with_columns(
         pl.col("sentiment").max().over("tweet_id"), pl.col("embedded").min().over("tweet_id")
     )

@@ -24,8 +24,8 @@ from spillover_jobs.ingest.listing import known_files
 from spillover_jobs.ingest.raw_tables import current
 from spillover_jobs.ingest.refresh import refresh
 from spillover_jobs.ingest.summary import table_totals
-from spillover_jobs.ingest.tasks import start_tasks
 from spillover_jobs.session import spark_session
+from spillover_jobs.tasks import start_tasks
 
 
 def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:

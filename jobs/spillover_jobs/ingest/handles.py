@@ -6,8 +6,8 @@ import polars as pl
 
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS
-from spillover_jobs.ingest.scans import Scan, Slice
-from spillover_jobs.ingest.tasks import Tasks
+from spillover_jobs.scans import Scan, Slice
+from spillover_jobs.tasks import Tasks
 
 _AUTHORS = {SIGHTINGS: ("user_id", "retweeted_user_id"), PROFILES: ("user_id",)}
 _PAIRS = {

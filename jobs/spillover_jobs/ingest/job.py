@@ -30,12 +30,12 @@ from spillover_jobs.ingest.decode import DECODED, Decoded, decode
 from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.listing import DumpFile, known_files, list_files
 from spillover_jobs.ingest.refresh import Change, refresh
-from spillover_jobs.ingest.scans import Scan
 from spillover_jobs.ingest.sentiment import check_scorer, scorer_name
 from spillover_jobs.ingest.summary import account_totals, file_totals, summarise, table_totals
-from spillover_jobs.ingest.tasks import Stage, Tasks, start_tasks
 from spillover_jobs.readers.dialects import TABLE_FORMATS
 from spillover_jobs.readers.findings import Tally
+from spillover_jobs.scans import Scan
+from spillover_jobs.tasks import Tasks, start_tasks
 
 Location = str | os.PathLike[str]
 FileRows = dict[str, dict[str, Any]]
@@ -141,7 +141,7 @@ def _read_and_derive(
         duplicates = totals["top_level_sightings"] - totals["tweets"]
         if totals["delete_notices"] or forgotten:  # Then not all that is missing was a duplicate.
             copies = Scan.of(now, SIGHTINGS).select("tweet_id", "embedded")
-            duplicates = sum(copies.pipe(tasks, Stage(pl.col("tweet_id"), _duplicates)))
+            duplicates = sum(tasks.group(_duplicates, [copies.feed(tasks, "tweet_id")]))
     own = settings.ingest.sentiment_column
     if own and totals["unscored"] == totals["tweets"] + totals["embedded"] > 0:
         raise InputError(f"Setting ingest.sentiment_column: no tweet has a value for {own!r}.")

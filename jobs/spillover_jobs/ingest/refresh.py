@@ -16,10 +16,10 @@ from spillover_graphlib.step import Step
 from spillover_jobs import parts
 from spillover_jobs.ingest import derive, handles, rewriting
 from spillover_jobs.ingest.raw_tables import current
-from spillover_jobs.ingest.scans import Scan
 from spillover_jobs.ingest.sentiment import with_scores
-from spillover_jobs.ingest.tasks import ROWS_IN_TASK, Stage, Tasks, pack, unpack
 from spillover_jobs.parts import Part
+from spillover_jobs.scans import Scan
+from spillover_jobs.tasks import ROWS_IN_TASK, Feed, Stage, Tasks, pack, unpack
 
 
 class Change(NamedTuple):
@@ -45,26 +45,18 @@ def refresh(
         with step.timed("users"):
             _update_users(tasks, step, now, change)
         return
-    known = handles.known_ids(tasks, now) if by_handle else None
+    named = partial(handles.with_ids, known=handles.known_ids(tasks, now) if by_handle else None)
     with step.timed("tweets"):
         write = partial(rewriting.write, step.prepare(TWEETS), TWEETS)
-        scans = _copy_scans(now)
-        written = tasks.pipe(
-            lambda item: handles.with_ids(_copies(scans, item[0].read(item[1])), known),
-            [(scan, share) for scan in scans for share in scan.shares(tasks)],
-            _tweet_stages(settings, write),
-            sum(scan.rows for scan in scans),
-        )
+        copies = (scan.then(named) for scan in _copy_scans(now))
+        feeds = [scan.feed(tasks, "tweet_id") for scan in copies]
+        written = tasks.group(derive.best_copies, feeds, _later_stages(settings, write))
         parts.commit(step.lake.existing(TWEETS), chain(*written))
     with step.timed("users"):
         write = partial(rewriting.write, step.prepare(USERS), USERS)
         profiles = Scan.of(now, PROFILES).select(*USERS.schema.names)
-        written = tasks.pipe(
-            lambda share: handles.with_ids(profiles.read(share), known),
-            profiles.shares(tasks),
-            [Stage(pl.col("user_id"), lambda rows: write(derive.last_profiles(rows)))],
-            profiles.rows,
-        )
+        feed = profiles.then(named).feed(tasks, "user_id")
+        written = tasks.group(lambda rows: write(derive.last_profiles(rows)), [feed])
         parts.commit(step.lake.existing(USERS), chain(*written))
 
 
@@ -73,39 +65,37 @@ def _copy_scans(now: Snapshot) -> tuple[Scan, Scan]:
     return sightings, Scan.of(now, TOMBSTONES).select("tweet_id")
 
 
-def _copies(scans: tuple[Scan, Scan], *found: pl.DataFrame) -> pl.DataFrame:
-    """Sightings and tombstones, in the columns of the former."""
-    return pl.concat([scans[0].frame([]), *found], how="diagonal").drop_nulls("tweet_id")
-
-
-def _tweet_stages(settings: IngestSettings, finish: Callable[[pl.DataFrame], Any]) -> list[Stage]:
-    """From `_copies` to what `finish` makes of tweets."""
+def _later_stages(settings: IngestSettings, finish: Callable[[pl.DataFrame], Any]) -> list[Stage]:
+    """From the best copies to what `finish` makes of tweets."""
 
     def scored(rows: pl.DataFrame) -> Any:
         return finish(with_scores(rows, settings))
 
-    stages = [Stage(pl.col("tweet_id"), derive.best_copies)]
     if settings.sentiment == "vader":  # It scores a text in less time than moving it would take.
-        stages.append(Stage(derive.ROOT, lambda rows: scored(derive.with_originals(rows))))
-    else:
-        by_text = Stage(pl.coalesce("text", "tweet_id"), scored)
-        stages += Stage(derive.ROOT, derive.with_originals), by_text
-    return stages
+        return [Stage(derive.ROOT, lambda rows: scored(derive.with_originals(rows)))]
+    return [
+        Stage(derive.ROOT, derive.with_originals),
+        Stage(pl.coalesce("text", "tweet_id"), scored),
+    ]
 
 
 def _update_tweets(
     tasks: Tasks, step: Step, now: Snapshot, settings: IngestSettings, change: Change
 ) -> None:
-    scans, stages = _copy_scans(now), _tweet_stages(settings, pack)
+    scans, stages = _copy_scans(now), _later_stages(settings, pack)
 
-    def gather(ids: pl.Series) -> pl.DataFrame:
-        return _copies(scans, *(scan.where(ids, "tweet_id").collect(tasks) for scan in scans))
+    def feed(*frames: pl.DataFrame) -> Feed:
+        rows = pl.concat(frames)
+        pieces = list(map(pack, rows.iter_slices(ROWS_IN_TASK))) or [pack(rows)]
+        return Feed(unpack, pieces, pl.col("tweet_id"), len(rows))
+
+    def gather(ids: pl.Series) -> list[pl.DataFrame]:
+        return [scan.where(ids, "tweet_id").collect(tasks) for scan in scans]
 
     def compare(ids: pl.Series) -> rewriting.Difference:
-        copies = gather(ids)
-        copies = pl.concat([copies, gather(_beside(ids, copies["retweeted_tweet_id"]))])
-        pieces = list(map(pack, copies.iter_slices(ROWS_IN_TASK))) or [pack(copies)]
-        rows = pl.concat(map(unpack, tasks.pipe(unpack, pieces, stages, len(copies))))
+        own = gather(ids)
+        feeds = list(map(feed, own, gather(_beside(ids, own[0]["retweeted_tweet_id"]))))
+        rows = pl.concat(map(unpack, tasks.group(derive.best_copies, feeds, stages)))
         new = rows.filter(pl.col("tweet_id").is_in(ids.implode()))
         return rewriting.difference(rewriting.held_rows(tasks, step, TWEETS, ids), new)
 

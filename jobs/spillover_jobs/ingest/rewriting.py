@@ -9,9 +9,9 @@ import polars as pl
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.step import Step
 from spillover_jobs import parts
-from spillover_jobs.ingest.scans import Scan, Slice
-from spillover_jobs.ingest.tasks import Tasks
 from spillover_jobs.parts import Part
+from spillover_jobs.scans import Scan, Slice
+from spillover_jobs.tasks import Tasks
 
 _ROWS_IN_BATCH = 2_048
 

@@ -1,4 +1,4 @@
-"""Where an ingest's functions run: on Spark, or in this process if that is sooner done.
+"""Where functions of rows run: on Spark, or in this process if that is sooner done.
 
 A task's rows are one Polars frame. Spark carries whole pieces of frames between tasks, so it
 schedules, shuffles and retries, but converts no row.
@@ -6,20 +6,20 @@ schedules, shuffles and retries, but converts no row.
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from spillover_graphlib.cores import usable_cores
+from spillover_graphlib.cores import in_threads, usable_cores
 from spillover_graphlib.lake import Lake
 from spillover_graphlib.settings import Settings
 
 if TYPE_CHECKING:
-    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -28,8 +28,18 @@ ROWS_IN_TASK = 400_000
 _ROWS_WITHOUT_SPARK = 1_000_000
 
 
+class Feed(NamedTuple):
+    """So many `rows`, of which each task reads a share, to be brought together by a `key`."""
+
+    read: Callable[[Any], pl.DataFrame]
+    shares: Sequence[Any]
+    """At least one."""
+    key: pl.Expr
+    rows: int
+
+
 class Stage(NamedTuple):
-    """A function of rows, which needs all those of one `key` together."""
+    """A further function of rows, which needs all those of one `key` together."""
 
     key: pl.Expr
     function: Callable[[pl.DataFrame], Any]
@@ -40,16 +50,22 @@ class Tasks:
 
     def __init__(self, settings: Settings, lake: Lake, stack: ExitStack) -> None:
         self._settings, self._lake, self._stack = settings, lake, stack
-        self._spark: SparkContext | None = None
+        self._spark: SparkSession | None = None
         if _has_session():
             self.start_spark()
 
-    def start_spark(self) -> None:
+    def start_spark(self) -> "SparkSession":
         if self._spark is None:
             from spillover_jobs.session import spark_session
 
             session = spark_session(self._settings, self._lake)
-            self._spark = self._stack.enter_context(session).sparkContext
+            self._spark = self._stack.enter_context(session)
+        return self._spark
+
+    def expect(self, rows: int) -> None:
+        """Start Spark, if a table of so many rows is worth it."""
+        if rows > _ROWS_WITHOUT_SPARK:
+            self.start_spark()
 
     @property
     def has_spark(self) -> bool:
@@ -57,39 +73,35 @@ class Tasks:
 
     def count(self, size: int, size_in_task: int) -> int:
         """Into how many tasks to cut some work: a whole number for each core."""
-        cores = self._spark.defaultParallelism if self._spark else usable_cores()
+        cores = self._spark.sparkContext.defaultParallelism if self._spark else usable_cores()
         return cores * max(1, -(-size // (cores * size_in_task)))
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         """A task for each item. Without Spark they are threads."""
         if self._spark and items:
-            return self._spark.parallelize(items, len(items)).map(function).collect()
-        threads = ThreadPoolExecutor(usable_cores())
-        try:
-            return list(threads.map(function, items) if items[1:] else map(function, items))
-        finally:
-            threads.shutdown(cancel_futures=True)
+            return self._spark.sparkContext.parallelize(items, len(items)).map(function).collect()
+        return in_threads(function, items)
 
-    def pipe(
-        self,
-        read: Callable[[Item], pl.DataFrame],
-        items: Sequence[Item],
-        stages: Sequence[Stage],
-        rows: int,
+    def group(
+        self, function: Callable[..., Any], feeds: Sequence[Feed], then: Sequence[Stage] = ()
     ) -> list[Any]:
-        """Pass what is read, about so many `rows`, through the stages; what the last returns."""
-        if rows > _ROWS_WITHOUT_SPARK:
-            self.start_spark()
+        """Each task's result from `function`, which gets a frame for each feed, and any stages."""
+        self.expect(max(feed.rows for feed in feeds))
         if self._spark is None:
-            result: Any = _joined(self.map(read, items))
-            for stage in stages:
+            result = function(*(_joined(self.map(feed.read, feed.shares)) for feed in feeds))
+            for stage in then:
                 result = stage.function(result)
             return [result]
-        count = self.count(rows, ROWS_IN_TASK)
-        results = self._spark.parallelize(items, len(items)).map(read)
-        for key, function in stages:
-            pieces = results.flatMap(partial(_split, key, count)).partitionBy(count, int).values()
-            results = pieces.mapPartitions(partial(_apply, function))
+        count = self.count(sum(feed.rows for feed in feeds), ROWS_IN_TASK)
+        readers, keys = [feed.read for feed in feeds], [feed.key for feed in feeds]
+        shares = [(at, share) for at, feed in enumerate(feeds) for share in feed.shares]
+        pieces = self._spark.sparkContext.parallelize(shares, len(shares)).flatMap(
+            lambda job: _split(keys[job[0]], count, job[0], readers[job[0]](job[1]))
+        )
+        results = pieces.partitionBy(count, int).mapPartitions(partial(_apply, function))
+        for key, further in then:
+            pieces = results.flatMap(partial(_split, key, count, 0))
+            results = pieces.partitionBy(count, int).mapPartitions(partial(_apply, further))
         return results.collect()
 
 
@@ -119,16 +131,23 @@ def unpack(piece: bytes) -> pl.DataFrame:
     return pl.read_ipc_stream(piece)
 
 
-def _split(key: pl.Expr, count: int, rows: pl.DataFrame) -> list[tuple[int, bytes]]:
-    """The pieces for each task of the next stage. No rows still make a piece, for their columns."""
+def _split(
+    key: pl.Expr, count: int, feed: int, rows: pl.DataFrame
+) -> Iterator[tuple[int, tuple[int, bytes]]]:
+    """The pieces for the tasks of the next stage. One without rows still gives the columns."""
     placed = rows.with_columns(_task=key.hash() % count)
-    pieces = placed.partition_by("_task", include_key=False, as_dict=True) or {(0,): rows}
-    return [(task, pack(piece)) for (task,), piece in pieces.items()]
+    pieces = placed.partition_by("_task", include_key=False, as_dict=True)
+    for task in range(count):
+        yield task, (feed, pack(pieces.pop((task,), rows.clear())))
 
 
-def _apply(function: Callable[[Any], Value], pieces: Iterable[bytes]) -> list[Value]:
-    frames = list(map(unpack, pieces))
-    return [function(_joined(frames))] if frames else []
+def _apply(
+    function: Callable[..., Value], pieces: Iterable[tuple[int, tuple[int, bytes]]]
+) -> list[Value]:
+    frames = defaultdict(list)
+    for _, (feed, piece) in pieces:
+        frames[feed].append(unpack(piece))
+    return [function(*(_joined(frames[feed]) for feed in sorted(frames)))]
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
-"""Reading an ingest table in tasks: all of it, or the rows that hold some ids."""
+"""Reading a table in tasks: all of it, or the rows that hold some ids."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, repeat
 from typing import Any, NamedTuple, Self
@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from spillover_graphlib import storage
 from spillover_graphlib.lake import Snapshot, data_files
 from spillover_graphlib.schemas.table import Table
-from spillover_jobs.ingest.tasks import ROWS_IN_TASK, Stage, Tasks
 from spillover_jobs.parts import Part
+from spillover_jobs.tasks import ROWS_IN_TASK, Feed, Tasks
 
 _ROWS_SEARCHED_WITHOUT_SPARK = 30_000_000
 
@@ -36,12 +36,13 @@ class Among(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
-    """Some columns of some files of a table."""
+    """Some columns of some files, and the `changes` that each task makes to the rows it reads."""
 
     folder: str
     schema: pa.Schema
     parts: Sequence[Part]
     among: Among | None = None
+    changes: tuple[Callable[[pl.DataFrame], pl.DataFrame], ...] = ()
 
     @classmethod
     def of(cls, snapshot: Snapshot, table: Table) -> Self:
@@ -58,7 +59,14 @@ class Scan:
         return sum(part.rows for part in self.parts)
 
     def select(self, *columns: str) -> Self:
+        """The columns to read, which come before any change."""
         return replace(self, schema=pa.schema(map(self.schema.field, columns)))
+
+    def without(self, *columns: str) -> Self:
+        return self.select(*(name for name in self.schema.names if name not in columns))
+
+    def then(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
+        return replace(self, changes=(*self.changes, change))
 
     def where(self, ids: pl.Series, column: str) -> Self:
         return replace(self, parts=self.parts if len(ids) else [], among=Among(column, ids))
@@ -81,7 +89,14 @@ class Scan:
         return self.frame(rows for _, rows in self.row_groups(share))
 
     def frame(self, groups: Iterable[pa.Table]) -> pl.DataFrame:
-        return pl.DataFrame(pa.concat_tables([self.schema.empty_table(), *groups]))
+        rows = pl.DataFrame(pa.concat_tables([self.schema.empty_table(), *groups]))
+        for change in self.changes:
+            rows = change(rows)
+        return rows
+
+    def whole(self) -> pl.DataFrame:
+        """All rows, read by the caller alone."""
+        return self.read(list(map(Slice, self.parts)))
 
     def row_groups(self, share: list[Slice]) -> Iterator[tuple[Part, pa.Table]]:
         """The wanted rows. Other columns than the ids' are read only from groups that have some."""
@@ -96,12 +111,11 @@ class Scan:
 
     def _search(self, share: list[Slice], among: Among) -> Iterator[tuple[pa.Table, Any]]:
         """Each row group's ids, and which are wanted. All share one hash table of those."""
-        schema = pa.schema({among.column: pa.string()})
         groups = [
-            file.read_row_group(group, schema.names, use_threads=False).cast(schema)
+            file.read_row_group(group, [among.column], use_threads=False)
             for _, file, group in self._open(share)
         ]
-        ids = pl.DataFrame(pa.concat_tables([schema.empty_table(), *groups])).to_series()
+        ids = pl.concat([among.ids.clear(), *(pl.Series(group[0]) for group in groups)])
         wanted = ids.is_in(among.ids.implode()).fill_null(False)
         for start, group in zip(accumulate(map(len, groups), initial=0), groups, strict=False):
             yield group, wanted.slice(start, len(group))
@@ -116,8 +130,8 @@ class Scan:
     def collect(self, tasks: Tasks) -> pl.DataFrame:
         return pl.concat(tasks.map(self.read, self.shares(tasks)))
 
-    def pipe(self, tasks: Tasks, *stages: Stage) -> list[Any]:
-        return tasks.pipe(self.read, self.shares(tasks), stages, self.rows)
+    def feed(self, tasks: Tasks, key: str) -> Feed:
+        return Feed(self.read, self.shares(tasks), pl.col(key), self.rows)
 
 
 def _rows_in(folder: str, name: str) -> int:
