@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -26,3 +26,8 @@ def in_threads(
         return list(threads.map(function, items))
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """`in_threads` for jobs of different kinds."""
+    return in_threads(lambda job: job(), jobs)

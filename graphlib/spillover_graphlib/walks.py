@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from spillover_graphlib.graph import Graph
-from spillover_graphlib.kernels import below, frozen, keyed, uniform
+from spillover_graphlib.kernels import below, frozen, keyed, prefetch, uniform
 
 
 def random_walks(
@@ -60,7 +60,7 @@ def skip_gram(
     contexts = np.zeros_like(vectors)
     noise = np.repeat(np.arange(nodes, dtype=np.int32), np.ceil(visits**0.75).astype(np.int64))
     settings = window, negatives, epochs, learning_rate, np.uint64(seed)
-    _train(frozen(walks, np.int32), vectors, contexts, noise, *settings)
+    _train((0,) * dimensions, frozen(walks, np.int32), vectors, contexts, noise, *settings)
     return vectors, contexts
 
 
@@ -102,8 +102,9 @@ def _step(
             bits = keyed(bits, 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _train(
+    lanes: tuple[int, ...],
     walks: np.ndarray,
     vectors: np.ndarray,
     contexts: np.ndarray,
@@ -114,30 +115,47 @@ def _train(
     learning_rate: float,
     seed: int,
 ) -> None:
-    width, rounds = vectors.shape[1], epochs * len(walks)
+    """The length of `lanes` is the vectors' width, which Numba thus knows when it compiles."""
+    width, rounds = len(lanes), epochs * len(walks)
     change = np.empty(width, np.float32)
+    most_pairs = 2 * window * walks.shape[1]
+    centres, others = (
+        np.empty(most_pairs, np.int32),
+        np.empty((most_pairs, negatives + 1), np.int64),
+    )
     bits = keyed(seed, 0)
     for done in range(rounds):
         walk = walks[done % len(walks)]
-        length = np.sum(walk >= 0)
-        rate = learning_rate * max(1e-3, 1 - done / rounds)
+        length, pairs = np.sum(walk >= 0), 0
+        # A walk's draws come first, so that its waits for memory overlap.
         for i in range(length):
             bits = keyed(bits, 0)
-            reach, centre = 1 + below(bits, window), walk[i]
+            reach = 1 + below(bits, window)
             for j in range(max(0, i - reach), min(length, i + reach + 1)):
-                if j == i:
-                    continue
-                change[:] = 0
-                for draw in range(negatives + 1):
-                    bits = keyed(bits, 0)
-                    other = walk[j] if draw == 0 else noise[below(bits, len(noise))]
-                    score = np.float32(0)
-                    for d in range(width):
-                        score += vectors[centre, d] * contexts[other, d]
-                    chance = 1 / (1 + np.exp(min(-score, np.float32(20))))
-                    push = np.float32(rate * ((draw == 0) - chance))
-                    for d in range(width):
-                        change[d] += push * contexts[other, d]
-                        contexts[other, d] += push * vectors[centre, d]
+                if j != i:
+                    for draw in range(negatives + 1):
+                        bits = keyed(bits, 0)
+                        others[pairs, draw] = place = below(bits, len(noise))
+                        prefetch(np.int64(noise.ctypes.data) + 4 * place)
+                    centres[pairs], others[pairs, 0] = walk[i], walk[j]
+                    pairs += 1
+        for pair in range(pairs):
+            for draw in range(1, negatives + 1):
+                others[pair, draw] = other = noise[others[pair, draw]]
+                prefetch(np.int64(contexts.ctypes.data) + 4 * width * other)
+        rate = np.float32(learning_rate * max(1e-3, 1 - done / rounds))
+        for pair in range(pairs):
+            centre = np.uint64(centres[pair])
+            for d in range(width):
+                change[d] = 0
+            for draw in range(negatives + 1):
+                other, score = np.uint64(others[pair, draw]), np.float32(0)
                 for d in range(width):
-                    vectors[centre, d] += change[d]
+                    score += vectors[centre, d] * contexts[other, d]
+                chance = np.float32(1) / (np.float32(1) + np.exp(min(-score, np.float32(20))))
+                push = rate * (np.float32(draw == 0) - chance)
+                for d in range(width):
+                    change[d] += push * contexts[other, d]
+                    contexts[other, d] += push * vectors[centre, d]
+            for d in range(width):
+                vectors[centre, d] += change[d]

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterable
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import pyarrow as pa
@@ -48,7 +48,7 @@ def write_part(folder: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 def commit(delta: DeltaTable, added: Iterable[Part], removed: Iterable[Part] | None = None) -> None:
     """Put files in the place of the `removed` ones; by default, of all that the table holds."""
     now = time.time_ns() // 1_000_000
-    actions = [
+    actions: list[Any] = [
         *(
             AddAction(name, size, {}, now, True, json.dumps({"numRecords": rows}))
             for name, size, rows in added

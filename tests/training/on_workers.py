@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from spillover_graphlib.errors import Unanswerable
@@ -37,11 +38,18 @@ def train(worker, data, marker=None):
 
     line = fit(worker, "line", lambda: Regression(data, on_epoch), SCHEDULE, 0).task.line
     jobs = worker.share(lambda alone, item: (item, alone.count, os.getpid()), range(3))
+    arrays = worker.share(lambda _, size: {size: numbered(size)}, [7, 0, 300, 5])
+    assert all((held == numbered(size)).all() for found in arrays for size, held in found.items())
     try:
         worker.share(_decline_second, range(2))
     except Unanswerable as reason:
         declined = str(reason)
     return line.weight[0].tolist(), epochs, jobs, declined
+
+
+def numbered(size):
+    """Arrays of several widths and layouts, to be carried between workers."""
+    return np.arange(3 * size, dtype=np.int8 if size % 2 else float).reshape(size, 3).T
 
 
 def _decline_second(worker, item):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from spillover_graphlib import storage
+from spillover_training.optimizer import AdamW
 
 
 @dataclass
@@ -23,15 +24,13 @@ def copy_weights(model: nn.Module) -> dict[str, Tensor]:
     return {name: tensor.detach().clone() for name, tensor in model.state_dict().items()}
 
 
-def save(
-    location: str, state: FitState, model: nn.Module, optimizer: torch.optim.Optimizer
-) -> None:
+def save(location: str, state: FitState, model: nn.Module, optimizer: AdamW) -> None:
     counters = [state.epochs, state.best_epochs, state.best_loss, state.finished]
     groups = {
         "fit": {"counters": torch.tensor(counters, dtype=torch.float64)},
         "model": copy_weights(model),
         "best": state.best_weights,
-        **{str(index): moments for index, moments in optimizer.state_dict()["state"].items()},
+        **{str(index): moments for index, moments in enumerate(optimizer.state)},
     }
     tensors = {
         f"{group}/{name}": tensor.contiguous().cpu()
@@ -41,7 +40,7 @@ def save(
     storage.write_bytes(location, safetensors.torch.save(tensors))
 
 
-def restore(location: str | None, model: nn.Module, optimizer: torch.optim.Optimizer) -> FitState:
+def restore(location: str | None, model: nn.Module, optimizer: AdamW) -> FitState:
     """Load the model and optimizer in place, if there is a checkpoint."""
     content = location and storage.read_bytes(location)
     if not content:
@@ -51,7 +50,8 @@ def restore(location: str | None, model: nn.Module, optimizer: torch.optim.Optim
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = tensor
     model.load_state_dict(groups["model"])
-    moments = {int(group): members for group, members in groups.items() if group.isdigit()}
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+    for index, moments in enumerate(optimizer.state):
+        for name, tensor in moments.items():
+            tensor.copy_(groups[str(index)][name])
     epochs, best_epochs, best_loss, finished = groups["fit"]["counters"].tolist()
     return FitState(int(epochs), int(best_epochs), best_loss, groups["best"], bool(finished))

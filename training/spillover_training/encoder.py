@@ -1,24 +1,27 @@
 """GraphSAGE, GCN and GAT on sampled subgraphs, with PyG's own layers holding the weights."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
+from numba import njit
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from spillover_graphlib.graph import Graph, aggregate
+from spillover_graphlib.kernels import frozen
 from spillover_graphlib.sampler import ALL, Subgraph, sample_neighbours
+from spillover_training.products import ROWS_AT_ONCE, linear
 
 Architecture = Literal["sage", "gcn", "gat"]
 Features = np.ndarray | Tensor
 """[N, F]: a fixed float32 table, which may be a memory map, or a tensor that is being learned."""
 
-_EDGES_AT_ONCE = 1 << 18
+_EDGES_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class _Block:
     source_ids: np.ndarray
 
 
-_Inputs = tuple[Tensor, ...]
+_Inputs = tuple[Any, ...]
 """What a layer has gathered for one block, before any of its weights are applied."""
 
 
@@ -84,7 +87,7 @@ class GraphEncoder(nn.Module):
             hidden = functional.dropout(hidden.relu_(), self.dropout, self.training)
             inputs = self._gather(layer, batch.graph, hidden, batch.subgraph)
             hidden = _convolve(self.convs[layer], inputs)
-        return hidden
+        return hidden[: batch.subgraph.sizes[0]]
 
     def embed(self, graph: Graph, features: Features, nodes: np.ndarray) -> Tensor:
         """Exact embeddings, from all neighbours. Pass all nodes at once, for linear time."""
@@ -99,27 +102,58 @@ class GraphEncoder(nn.Module):
         device = next(conv.parameters()).device
         rows = subgraph.sizes[len(self.convs) - layer - 1]
         for block in _blocks(subgraph, rows, first_layer=layer == 0):
-            own = _take(table, block.targets, device)
             if isinstance(conv, SAGEConv):
-                yield own, _aggregate(table, block, None, device)
-            elif isinstance(conv, GCNConv):
+                yield _own_and_means(table, block, device)
+                continue
+            own = _take(table, block.targets, device)
+            if isinstance(conv, GCNConv):
                 yield (_normalised_sums(graph, table, block, own),)
             else:
                 yield _attention_inputs(table, block, own)
 
 
 def _convolve(conv: nn.Module, inputs: Iterable[_Inputs]) -> Tensor:
-    parts = []
+    """A layer's rows, which may be followed by padding."""
+    parts: list[Tensor] = []
+    rows = None
     for tensors in inputs:
         if isinstance(conv, SAGEConv):
-            own, means = tensors
-            weights = conv.lin_l.weight.T, conv.lin_r.weight.T
-            parts.append(torch.mm(means, weights[0]).addmm_(own, weights[1]).add_(conv.lin_l.bias))
+            parts[-1:] = [part[:rows] for part in parts[-1:]]
+            both, rows = tensors
+            weight = torch.cat([conv.lin_r.weight, conv.lin_l.weight], dim=1)
+            parts.append(linear(both, weight, conv.lin_l.bias))
         elif isinstance(conv, GCNConv):
             parts.append(conv.lin(*tensors) + conv.bias)
         else:
             parts.append(conv(tensors[:2], tensors[2]))
     return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
+def _own_and_means(table: Features, block: _Block, device: torch.device) -> _Inputs:
+    """[rows, 2F], padded with zeros, and the number of rows.
+
+    A node is the mean of itself, so both halves come of one pass, and a table gets one gradient.
+    """
+    rows = len(block.targets)
+    given = frozen(block.targets, np.int64), frozen(block.indptr, np.int64)
+    indptr, sources = _alternate(*given, frozen(block.sources, np.int32), -rows % ROWS_AT_ONCE)
+    both = _aggregate(table, replace(block, indptr=indptr, sources=sources), None, device)
+    return both.view(-1, 2 * table.shape[1]), rows
+
+
+@njit(cache=True, nogil=True)
+def _alternate(
+    targets: np.ndarray, indptr: np.ndarray, sources: np.ndarray, padding: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A CSR table with two rows for each target: itself, and its sources."""
+    entries = np.empty(len(targets) + len(sources), np.int32)
+    starts = np.full(2 * (len(targets) + padding) + 1, len(entries))
+    for row, target in enumerate(targets):
+        start = indptr[row] + row
+        starts[2 * row], starts[2 * row + 1], entries[start] = start, start + 1, target
+        for edge in range(indptr[row], indptr[row + 1]):
+            entries[edge + row + 1] = sources[edge]
+    return starts, entries
 
 
 def _normalised_sums(graph: Graph, table: Features, block: _Block, own: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from spillover_training import checkpoint
+from spillover_training.optimizer import AdamW
 from spillover_training.worker import Worker
 
 
@@ -79,9 +80,7 @@ def fit(
     """
     torch.manual_seed(seed)
     task = build().to(worker.device)
-    optimizer = torch.optim.AdamW(
-        task.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
+    optimizer = AdamW(task.parameters(), schedule.learning_rate, schedule.weight_decay)
     location = worker.checkpoints and f"{worker.checkpoints}/{quote(name, safe='')}.safetensors"
     state = checkpoint.restore(location, task, optimizer)
     saved_at = time.monotonic()
@@ -104,7 +103,7 @@ def fit(
 def _train_epoch(
     worker: Worker,
     task: Task,
-    optimizer: torch.optim.Optimizer,
+    optimizer: AdamW,
     schedule: Schedule,
     seed: int,
     epoch: int,
@@ -115,14 +114,13 @@ def _train_epoch(
     torch.manual_seed(int(rng.integers(2**63)))
     if schedule.anneal:
         fall = (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2
-        optimizer.param_groups[0]["lr"] = schedule.learning_rate * fall
+        optimizer.learning_rate = schedule.learning_rate * fall
     task.train()
     task.begin_epoch(epoch / schedule.epochs)
     learned = [weight for weight in task.parameters() if weight.requires_grad]
     # All workers cut the same batches, so they take the same number of steps whatever the size.
     for batch in np.array_split(order, math.ceil(size / schedule.batch_size)) if size else ():
         rows = batch[worker.rank :: worker.count]
-        optimizer.zero_grad()
         if len(rows):
             (task.loss(rows, rng) * (len(rows) / len(batch))).backward()
         if worker.count > 1:

@@ -1,9 +1,13 @@
 """One of the processes that train together, or the only one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import itertools
+import pickle
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
@@ -12,6 +16,8 @@ from spillover_graphlib.errors import InputError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_ALIGNMENT = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,32 +35,57 @@ class Worker:
     checkpoint_seconds: float = 30
     report: Callable[[float, float, str], None] = progress.advance
     """Moves the progress bar: work done, total work, and a few words."""
+    _deals: Iterator[int] = field(default_factory=itertools.count, compare=False)
 
     def share(
         self, function: Callable[["Worker", Item], Value], items: Sequence[Item]
     ) -> list[Value]:
         """Deal independent jobs, such as folds, among the workers; all get all results, in order.
 
-        Each job is handed a worker that stands alone. Results are copied between processes, so
-        return arrays rather than models that hold their data.
+        A worker that is done takes the next, so put the longest first. Each job is handed a worker
+        that stands alone. Results are copied between processes, so return arrays rather than
+        models that hold their data.
         """
-        alone = replace(self, rank=0, count=1)
-        hand: Any
+        alone, hand, refusal = replace(self, rank=0, count=1), {}, None
+        place, counter = self.rank, f"dealt {next(self._deals) if self.count > 1 else 0}"
         try:
-            hand = [function(alone, item) for item in items[self.rank :: self.count]]
+            while place < len(items):
+                hand[place] = function(alone, items[place])
+                place = place + 1 if self.count == 1 else self.count - 1 + _draw(counter)
         except InputError as error:
-            hand = error  # Raised below by all workers, so that none waits for this one.
-        hands = self.gather(hand)
-        for hand in hands:
-            if isinstance(hand, InputError):
-                raise hand
-        return [hands[place % self.count][place // self.count] for place in range(len(items))]
+            refusal = place, error  # Raised below by all workers, so that none waits for this one.
+        hands, refusals = zip(*self.gather((hand, refusal)), strict=True)
+        if any(refusals):
+            raise min(filter(None, refusals))[1]
+        results = ChainMap(*hands)
+        return [results[place] for place in range(len(items))]
+
+    def run(self, jobs: Sequence[Callable[["Worker"], Value]]) -> list[Value]:
+        """`share` for jobs of different kinds."""
+        return self.share(lambda alone, job: job(alone), jobs)
 
     def gather(self, value: Value) -> list[Value]:
         """Every worker's value, by rank."""
-        values: list[Any] = [value] * self.count
-        if self.count > 1:
-            distributed.all_gather_object(values, value)
+        if self.count == 1:
+            return [value]
+        # Arrays travel beside the pickle, which spares them several copies.
+        buffers: list[pickle.PickleBuffer] = []
+        head = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        own = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        heads: list[Any] = [None] * self.count
+        distributed.all_gather_object(heads, (head, list(map(len, own))))
+        values = []
+        for rank, (head, sizes) in enumerate(heads):
+            ends = np.cumsum([0, *(-(-size // _ALIGNMENT) * _ALIGNMENT for size in sizes)])
+            block = np.empty(ends[-1], np.uint8)
+            parts = [block[start : start + size] for start, size in zip(ends, sizes, strict=False)]
+            for part, content in zip(parts, own if rank == self.rank else (), strict=False):
+                part[:] = content
+            if len(block):
+                carried = torch.from_numpy(block).to(self.device)
+                distributed.broadcast(carried, rank)
+                torch.from_numpy(block).copy_(carried)
+            values.append(value if rank == self.rank else pickle.loads(head, buffers=parts))
         return values
 
     def add_up(self, tensors: Sequence[Tensor]) -> None:
@@ -66,3 +97,8 @@ class Worker:
                 tensors, flat.split([t.numel() for t in tensors]), strict=True
             ):
                 tensor.copy_(total.view_as(tensor))
+
+
+def _draw(counter: str) -> int:
+    """The next number, from 1, of a counter that all workers share."""
+    return distributed.group.WORLD.get_group_store().add(counter, 1)  # type: ignore[union-attr]

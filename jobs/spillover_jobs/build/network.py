@@ -52,7 +52,9 @@ def graph_measures(
         return rows.group_by("label").agg(pl.min("component"), pl.sum("component_size"))
 
     members = named.select("label", "user_id").then(
-        lambda rows: sum_up(rows.select("label", component="user_id", component_size=np.int64(1)))
+        lambda rows: sum_up(
+            rows.select("label", component="user_id", component_size=pl.lit(1, pl.Int64))
+        )
     )
     components = keep.grouped(sum_up, (members, "label"))
 

@@ -18,7 +18,7 @@ Rows = list[dict[str, Any]]
 
 _REPRESENTATIVES = 5
 _TEXTS_AT_ONCE = 50_000
-_MIXTURES = pl.Schema({"topic": pl.Int32, "weight": pl.Float64, "mixture": pl.List(pl.Float64)})
+_MIXTURES = pl.Schema({"topic": pl.Int32(), "weight": pl.Float64(), "mixture": pl.List(pl.Float64)})
 
 
 def fit_topics(

@@ -57,10 +57,13 @@ def check_ids(tasks: Tasks, sightings: Scan) -> None:
 
 def _shared_ids(sightings: pl.DataFrame) -> pl.Series:
     author, time = pl.col("user_id"), pl.col("created_at").dt.epoch("s")
-    naming = {"handle": author.str.starts_with("@"), "number": author.str.contains("^[0-9]+$")}
+    naming = (
+        author.str.starts_with("@").alias("handle"),
+        author.str.contains("^[0-9]+$").alias("number"),
+    )
     spans = (
         sightings.filter(pl.col("tweet_id").is_duplicated())
-        .group_by("tweet_id", **naming)
+        .group_by("tweet_id", *naming)
         .agg(pl.col("text", "user_id").n_unique() > 1, seconds=time.max() - time.min())
     )
     seconds = pl.col("seconds")

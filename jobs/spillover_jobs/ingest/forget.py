@@ -46,7 +46,7 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
         names = {name.lower() if name.startswith("@") else name for name in user_ids}
         with step.timed("remove"):
             for other in ("account", "handle"):
-                names |= set(directory(tasks, now, pl.Series(list(names), dtype=str))[other])
+                names |= set(directory(tasks, now, pl.Series(list(names), dtype=pl.String))[other])
             forgotten = add_tombstones(step, names | _retweeted_unnamed(sightings, names))
             for table in (SIGHTINGS, PROFILES, REJECTS):
                 rows = tables.read(spark, now, table)

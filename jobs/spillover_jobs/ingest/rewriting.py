@@ -38,7 +38,9 @@ def held_rows(tasks: Tasks, step: Step, table: Table, ids: pl.Series) -> pl.Data
     def read(share: list[Slice]) -> pl.DataFrame:
         found = list(scan.row_groups(share))
         files = [part.name for part, rows in found for _ in range(len(rows))]
-        return scan.frame(rows for _, rows in found).with_columns(file=pl.Series(files, dtype=str))
+        return scan.frame(rows for _, rows in found).with_columns(
+            file=pl.Series(files, dtype=pl.String)
+        )
 
     return pl.concat(tasks.map(read, scan.shares(tasks)))
 

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from spillover_graphlib.cores import in_threads
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects.balance import balance, effective_size
 from spillover_training.effects.blend import Blend, factual
@@ -73,11 +74,16 @@ class Analysis:
 
     def add_classical(self, embeddings: Mapping[str, np.ndarray]) -> None:
         """Matching, IPW and AIPW on the covariates alone, and then with each embedding."""
-        for suffix, vectors in {"": None, **{f"_{k}": v for k, v in embeddings.items()}}.items():
+
+        def fit(vectors: np.ndarray | None) -> list[tuple[str, str, Linearised]]:
             classical = Classical.fit(self.study, vectors)
             if vectors is None:
                 self.logit_propensity = classical.propensity
-            for name, estimand, basis in classical.estimates(self.settings.caliper, self.seed):
+            return list(classical.estimates(self.settings.caliper, self.seed))
+
+        variants = {"": None, **{f"_{kind}": vectors for kind, vectors in embeddings.items()}}
+        for suffix, estimates in zip(variants, in_threads(fit, variants.values()), strict=True):
+            for name, estimand, basis in estimates:
                 self._add(name + suffix, estimand, basis)
                 is_matching = name == "matching" or (name.startswith("matching") and not suffix)
                 if is_matching or (name + suffix, estimand) == ("ipw", "ate"):

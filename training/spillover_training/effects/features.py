@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from spillover_graphlib.cores import in_threads, together
 from spillover_graphlib.graph import Graph, aggregate
 from spillover_graphlib.sampler import ALL, sample_rows
 from spillover_training.design import design_matrix
@@ -19,7 +20,7 @@ _WIDEST_RANGE = 15
 """Columns are scaled to span at most this, so that a rare value cannot escape the penalty."""
 _MOST_SHARED = 160
 """Neighbours pass on at most this many columns, since the ridges cost the cube of their width."""
-_CHUNK = 1 << 14
+_CHUNK = 1 << 12
 
 
 class Block(IntEnum):
@@ -65,8 +66,10 @@ class Observations:
 
 def assemble(seen: Observations, folds: int, seed: int) -> Study:
     everyone = np.arange(len(seen.node))
-    of_nodes, of_units = (
-        design_matrix(frame, seen.levels, ranks=True) for frame in (seen.nodes, seen.units)
+    positions, of_nodes, of_units = together(
+        lambda: seen.graph and spectral_positions(seen.graph, seed),
+        lambda: design_matrix(seen.nodes, seen.levels, ranks=True),
+        lambda: design_matrix(seen.units, seen.levels, ranks=True),
     )
     own = [
         _Part(Block.OWN, of_units.values, everyone, of_units.origins),
@@ -80,7 +83,7 @@ def assemble(seen: Observations, folds: int, seed: int) -> Study:
         if len(origins) > _MOST_SHARED:
             node_features, origins = _principal_components(node_features), ("",) * _MOST_SHARED
         node_features = np.column_stack([node_features, log_degree - log_degree.mean()])
-        parts += _network_parts(seen.graph, node_features, (*origins, ""), seen.node, seed)
+        parts += _network_parts(seen.graph, node_features, (*origins, ""), seen.node, positions)
         known = seen.exposure[~np.isnan(seen.exposure)]
         centred = np.nan_to_num(seen.exposure - (known.mean() if len(known) else 0))
         parts.append(_Part(Block.EXPOSURE, centred[:, None], everyone))
@@ -132,7 +135,11 @@ def _bends(own: list[_Part]) -> Iterator[_Part]:
 
 
 def _network_parts(
-    graph: Graph, node_features: np.ndarray, origins: tuple[str, ...], node: np.ndarray, seed: int
+    graph: Graph,
+    node_features: np.ndarray,
+    origins: tuple[str, ...],
+    node: np.ndarray,
+    positions: np.ndarray,
 ) -> list[_Part]:
     # All authors without neighbours share one row, as they are most of an election.
     degrees = graph.degrees()
@@ -148,7 +155,7 @@ def _network_parts(
         _Part(Block.DEGREE, sizes, rows),
         _Part(Block.MEANS, means, rows, origins),
         _Part(Block.SUMS, means * capped[:, None], rows, origins),
-        _Part(Block.POSITION, spectral_positions(graph, seed)[authors], rows),
+        _Part(Block.POSITION, positions[authors], rows),
     ]
 
 
@@ -156,13 +163,18 @@ def _standardised(parts: list[_Part], blocks: np.ndarray) -> np.ndarray:
     units = len(parts[0].rows)
     matrix = np.empty((units, len(blocks)), np.float32)
     chunks = [slice(start, start + _CHUNK) for start in range(0, units, _CHUNK)]
-    for chunk in chunks:
-        np.concatenate([part.table[part.rows[chunk]] for part in parts], axis=1, out=matrix[chunk])
-    mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
-    variance = sum(np.square(matrix[chunk] - mean).sum(axis=0) for chunk in chunks) / units
-    span = np.ptp(matrix, axis=0)
+
+    def fill(chunk: slice) -> tuple[np.ndarray, ...]:
+        tables = [part.table[part.rows[chunk]] for part in parts]
+        rows = np.concatenate(tables, axis=1, out=matrix[chunk])
+        return rows.sum(axis=0, dtype=np.float64), rows.min(axis=0), rows.max(axis=0)
+
+    sums, lows, highs = map(np.array, zip(*in_threads(fill, chunks), strict=True))
+    mean, span = (sums.sum(axis=0) / units).astype(np.float32), highs.max(axis=0) - lows.min(axis=0)
+    squares = in_threads(lambda chunk: np.square(matrix[chunk] - mean).sum(axis=0), chunks)
+    variance = sum(squares) / units
     scale = np.where(span > 1e-6, np.maximum(np.sqrt(variance), span / _WIDEST_RANGE), np.inf)
     as_given = np.isin(blocks, (Block.CONSTANT, Block.EXPOSURE))
-    matrix -= np.where(as_given, 0, mean)
-    matrix /= np.where(as_given, 1, scale)
+    shift, scale = np.where(as_given, 0, mean), np.where(as_given, 1, scale)
+    in_threads(lambda chunk: np.divide(matrix[chunk] - shift, scale, out=matrix[chunk]), chunks)
     return matrix

@@ -1,6 +1,7 @@
 """95% intervals that allow for repeated authors and dependent neighbours, in linear time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -50,6 +51,17 @@ class Dependence:
         places, author = np.unique(self.author[rows], return_inverse=True)
         return Dependence(author, self.nodes[places], self.links)
 
+    @cached_property
+    def _reach(self) -> tuple[np.ndarray, np.ndarray, csr_array, csr_array]:
+        """Of the authors with neighbours: places, degrees, and links to each other and to all."""
+        assert self.links is not None
+        degrees = np.diff(self.links.indptr)[self.nodes]
+        linked = np.flatnonzero(degrees)
+        rows = self.links[self.nodes[linked]]
+        around = rows.T.tocsr()
+        among = rows[:, self.nodes[linked]]
+        return linked, degrees[linked], among, around[np.flatnonzero(np.diff(around.indptr))]
+
     def interval(self, estimate: Linearised) -> Estimate:
         """A variance clustered by author, plus the covariances along the graph where positive.
 
@@ -76,10 +88,8 @@ class Dependence:
         """
         if self.links is None:
             return 0
-        degrees = np.diff(self.links.indptr)[self.nodes]
-        values = np.zeros((self.links.shape[0], 2))
-        values[self.nodes] = np.column_stack([noise, noise / np.sqrt(np.maximum(degrees, 1))])
-        around = self.links @ values
-        neighbours = noise @ around[self.nodes, 0]
-        siblings = np.square(around[:, 1]).sum() - np.square(noise[degrees > 0]).sum()
+        linked, degrees, among, around = self._reach
+        noise = noise[linked]
+        neighbours = noise @ (among @ noise)
+        siblings = np.square(around @ (noise / np.sqrt(degrees))).sum() - np.square(noise).sum()
         return max(neighbours, 0) + max(siblings, 0)

@@ -1,12 +1,15 @@
 """The `effects` command."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from spillover_graphlib import step as steps
+from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Lake
 from spillover_graphlib.result import Result
@@ -20,12 +23,15 @@ from spillover_training.effects.analysis import Analysis
 from spillover_training.effects.embeddings import node2vec
 from spillover_training.effects.features import Block, Observations, assemble
 from spillover_training.effects.findings import Findings
-from spillover_training.effects.learners import Learned, cross_fit, main_network
+from spillover_training.effects.learners import Learned, combine_folds, fold_jobs, main_network
 from spillover_training.effects.study import Study
 from spillover_training.effects.summary import describe
 from spillover_training.effects.unit_effects import unit_effects
 from spillover_training.launch import launch
 from spillover_training.worker import Worker
+
+_THREADS = 3
+"""Each study in progress holds a copy of its units' features."""
 
 
 def effects(
@@ -98,18 +104,17 @@ def _fit(
     worker: Worker, study: Study, settings: EffectsSettings, seed: int
 ) -> tuple[Learned, dict[str, np.ndarray]]:
     """All training: the cross-fitted learners, and the embeddings by node."""
-    learned = cross_fit(worker, study, settings, seed, sorted({"drl", main_network(study)}))
-    if (graph := study.graph) is None:
-        return learned, {}
-    from spillover_training.effects.link_network import gnn_embeddings  # It imports PyG.
+    folds = fold_jobs(study, settings, seed, sorted({"drl", main_network(study)}))
+    embedders: dict[str, Callable[[Worker], Any]] = {}
+    if (graph := study.graph) is not None:
+        from spillover_training.effects.link_network import gnn_embeddings  # It imports PyG.
 
-    def embed(alone: Worker, kind: str) -> np.ndarray:
-        if kind == "node2vec":
-            return node2vec(graph, settings.embedding_size, seed)
-        return gnn_embeddings(alone, graph, study.node_features, settings, seed)
-
-    kinds = "node2vec", "gnn"
-    return learned, dict(zip(kinds, worker.share(embed, kinds), strict=True))
+        embedders = {
+            "node2vec": lambda _: node2vec(graph, settings.embedding_size, seed),
+            "gnn": lambda alone: gnn_embeddings(alone, graph, study.node_features, settings, seed),
+        }
+    done: list[Any] = worker.run([*embedders.values(), *folds])
+    return combine_folds(study, done[len(embedders) :]), dict(zip(embedders, done, strict=False))
 
 
 def _study_all(
@@ -117,35 +122,51 @@ def _study_all(
 ) -> dict[str, Findings]:
     """Complete the pooled study and each top hashtag's; note the reason for any declined."""
     seen, study = given.seen, pooled.study
-    declined = step.facts["declined_studies"] = {}
-    studies = {}
 
-    def complete(key: str, analysis: Analysis, rows: np.ndarray) -> None:
+    def complete(analysis: Analysis, rows: np.ndarray) -> Findings:
         analysis.add_network_effects()
         analysis.add_classical(embeddings if analysis is pooled else {})
         analysis.add_balance(_covariates(seen, rows))
         analysis.add_sensitivity(given.limits)
-        studies[key] = analysis.findings
+        return analysis.findings
 
-    complete("all", pooled, np.arange(len(study)))
+    def of_hashtag(code: int) -> Findings:
+        rows = np.flatnonzero(study.hashtag == code)
+        return complete(substudies.hashtag_analysis(pooled, rows), rows)
+
+    # The placebo test has no key, as any text may be a hashtag.
+    jobs: dict[str | None, Callable[[], Any]] = {
+        "all": partial(complete, pooled, np.arange(len(study)))
+    }
     if given.placebo:
         values = seen.nodes[given.placebo].to_numpy(np.float64, na_value=np.nan)[study.node]
-        try:
-            pooled.findings.effects.append(substudies.placebo_row(pooled, given.placebo, values))
-        except Unanswerable as reason:
-            step.facts["declined_placebo"] = str(reason)
+        jobs[None] = partial(substudies.placebo_row, pooled, given.placebo, values)
     if "hashtag" in seen.units:
         for code in substudies.top_hashtags(study, pooled.settings.top_hashtags):
             hashtag = seen.units["hashtag"].cat.categories[code]
-            key, rows = (
-                "#all" if hashtag == "all" else hashtag,
-                np.flatnonzero(study.hashtag == code),
-            )
-            try:
-                complete(key, substudies.hashtag_analysis(pooled, rows), rows)
-            except Unanswerable as reason:
-                declined[key] = str(reason)
+            jobs["#all" if hashtag == "all" else hashtag] = partial(of_hashtag, code)
+    declined = step.facts["declined_studies"] = {}
+    studies = {}
+    for key, found in zip(jobs, in_threads(_attempt, jobs.values(), _THREADS), strict=True):
+        if not isinstance(found, Unanswerable):
+            if key is None:
+                pooled.findings.effects.append(found)
+            else:
+                studies[key] = found
+        elif key == "all":
+            raise found
+        elif key is None:
+            step.facts["declined_placebo"] = str(found)
+        else:
+            declined[key] = str(found)
     return studies
+
+
+def _attempt(job: Callable[[], Any]) -> Any:
+    try:
+        return job()
+    except Unanswerable as reason:
+        return reason
 
 
 def _covariates(seen: Observations, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

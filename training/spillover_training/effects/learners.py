@@ -1,6 +1,6 @@
 """Fits the models of the outcome and the treatment, each fold's on the other folds' authors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -45,8 +45,20 @@ def cross_fit(
 
     With any of those comes a network for the treatment.
     """
+    return combine_folds(study, worker.run(fold_jobs(study, settings, seed, networks)))
+
+
+def fold_jobs(
+    study: Study, settings: EffectsSettings, seed: int, networks: Sequence[str]
+) -> list[Callable[[Worker], _Fold]]:
+    return [
+        partial(_fit_fold, study, settings, seed, networks, fold=fold)
+        for fold in np.unique(study.fold).tolist()
+    ]
+
+
+def combine_folds(study: Study, fits: Sequence[_Fold]) -> Learned:
     folds = np.unique(study.fold).tolist()
-    fits = worker.share(partial(_fit_fold, study, settings, seed, networks), folds)
 
     def collect(target: int, learner: str) -> Prediction:
         outputs = [fit[target][learner] for fit in fits]

@@ -23,7 +23,7 @@ from spillover_training.loop import Schedule, Task, fit
 from spillover_training.worker import Worker
 
 _MOST_VALIDATION_ROWS = 8192
-_CHUNK = 1 << 15
+_CHUNK = 1 << 12
 _EFFECT_PACE = 0.3
 """How fast the heads move apart, relative to how fast they move together. An effect is noisier
 than an outcome, so it should be learned more slowly."""
@@ -82,7 +82,7 @@ class UnitNetwork(Task):
 
     def _represent(self, rows: np.ndarray, messages: Tensor | float) -> tuple[Tensor, Tensor]:
         """The representation [B, width], and the neighbour exposure [B, 1], which it never sees."""
-        features = self.study.features[rows]
+        features = self.study.features.take(rows, axis=0)
         hidden = functional.elu(
             self.first(self._tensor(features.take(self.columns, axis=1))) + messages
         )

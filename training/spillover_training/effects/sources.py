@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.commit import Commit
+from spillover_graphlib.cores import together
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.graph import Graph
 from spillover_graphlib.lake import Snapshot
@@ -40,16 +41,19 @@ class Input:
 
 
 def from_build(snapshot: Snapshot, build: Commit, settings: Settings) -> Input:
-    units = snapshot.read(EXPOSURES).sort_by("unit_id")
+    cutoff = pd.Timestamp(build.facts["cutoff"])
+    covariates, units, graph = together(
+        lambda: user_covariates(snapshot),
+        lambda: snapshot.read(EXPOSURES).sort_by("unit_id"),
+        lambda: retweet_graph(snapshot, cutoff),
+    )
     node = units["node"].to_numpy().astype(np.int64)
     treated, outcome = units["treated"].to_numpy(), units["outcome"].to_numpy()
     check_answerable(node, treated, outcome, "authors")
 
-    cutoff = pd.Timestamp(build.facts["cutoff"])
-    graph = retweet_graph(snapshot, cutoff)
     needed = graph.degrees() > 0
     needed[node] = True
-    nodes = user_covariates(snapshot)[needed].reset_index(drop=True)
+    nodes = covariates[needed].reset_index(drop=True)
     node = (np.cumsum(needed) - 1)[node]
     hashtag = pd.Categorical(units["hashtag"].combine_chunks().dictionary_encode().to_pandas())
     hashtag = hashtag.reorder_categories(hashtag.categories.sort_values())

@@ -4,8 +4,10 @@ The weights vary smoothly with how many items a user has: newcomers are best ser
 popular now, and others by what they used.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 from scipy.optimize import minimize
@@ -76,13 +78,17 @@ def blended(history: History, scorers: Mapping[str, Scorer], blend: Trained) -> 
     def factors(users: np.ndarray) -> np.ndarray:
         return np.hstack([member.users(users) * weight(knots, users) for member, knots in parts])
 
-    def inputs(link: Links, knots: np.ndarray, users: np.ndarray) -> csr_array:
-        return link.inputs(users).multiply(weight(knots, users)).tocsr()
+    def inputs(sharing: list[tuple[Links, np.ndarray]], users: np.ndarray) -> csr_array:
+        weighed = (link.inputs(users).multiply(weight(knots, users)) for link, knots in sharing)
+        return reduce(add, weighed).tocsr()
 
+    # Members that differ only in how they weigh a user's items read their links once.
+    by_weights = defaultdict(list)
+    for member, knots in parts:
+        for link in member.links:
+            by_weights[id(link.weights), link.columns.tobytes()].append((link, knots))
     links = tuple(
-        link._replace(inputs=partial(inputs, link, knots))
-        for member, knots in parts
-        for link in member.links
+        sharing[0][0]._replace(inputs=partial(inputs, sharing)) for sharing in by_weights.values()
     )
     return Scorer(factors, np.hstack([member.items for member, _ in parts]), links)
 

@@ -114,7 +114,7 @@ def pair_codes(user: np.ndarray, item: np.ndarray) -> np.ndarray:
     return user.astype(np.int64) << 32 | item
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _order(owner: np.ndarray, at: np.ndarray, tie: np.ndarray, indptr: np.ndarray) -> np.ndarray:
     """A counting sort by owner, then a Shell sort of each row by time and tie."""
     order, cursor = np.empty(len(owner), np.int64), indptr.copy()

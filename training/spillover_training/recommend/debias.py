@@ -17,8 +17,7 @@ Mode = Literal["none", "pd", "pda"]
 
 def log_popularity(history: History) -> np.ndarray:
     """γ log m, float32 [periods, catalogue]. One use is added, so that no item is ruled out."""
-    counts = np.ones((len(history.period_starts), len(history.catalogue)))
-    np.add.at(counts, (history.period, history.column), 1)
+    counts = history.period_counts + 1
     shares = counts / counts.mean(axis=1, keepdims=True)
     return (history.settings.debias_strength * np.log(shares)).astype(np.float32)
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.commit import Commit
+from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.build import (
@@ -57,7 +58,7 @@ def read_build(
 
     vocabulary = Vocabulary()
     tokens = {kind: vocabulary.add(kind, names[kind])}
-    trails = {f"user-{kind}": log}
+    paths = []
     batches = build.dataset(METAPATH_INSTANCES).to_batches(columns=["metapath"])
     sampled = {name for batch in batches for name in batch["metapath"].unique().to_pylist()}
     for name in chosen_metapaths(sorted(n for n in sampled if n.startswith("user-")), settings):
@@ -65,7 +66,9 @@ def read_build(
             if node_type not in (*tokens, "user", "tweet"):
                 tokens[node_type] = vocabulary.add(node_type, _node_keys(build, node_type))
         if name.split("-")[2] in (*tokens, "user"):
-            trails[name] = _trails(build, name, users, tokens)
+            paths.append(name)
+    found = in_threads(lambda name: _trails(build, name, users, tokens), paths)
+    trails = {f"user-{kind}": log} | dict(zip(paths, found, strict=True))
 
     is_early = pd.Timestamp(commit.facts["cutoff"]).timestamp() <= horizons[0]
     people = _people(build, names["user"], _PROFILE_AT_CUTOFF if is_early else [])

@@ -104,6 +104,13 @@ class History:
         return np.searchsorted(self.period_starts, self.at, side="right") - 1
 
     @cached_property
+    def period_counts(self) -> np.ndarray:
+        """The uses of each item in each period: [periods, catalogue]."""
+        shape = len(self.period_starts), len(self.catalogue)
+        cells = self.period * shape[1] + self.column
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    @cached_property
     def groups(self) -> np.ndarray:
         """Each user's group, or `NONE` if it is unknown or too few of its users are active."""
         groups = self.corpus.groups

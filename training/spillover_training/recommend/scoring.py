@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numba import njit
 from scipy.sparse import csr_array
 
+from spillover_graphlib.kernels import frozen
+from spillover_training.products import linear
 from spillover_training.recommend.corpus import NONE
 
 _USERS_AT_ONCE = 8192
@@ -53,18 +56,17 @@ class Scorer:
         return replace(self, items=self.items * factor[:, None], links=tuple(links))
 
     def blocks(self, users: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Places in `users`, with their scores. Each block is small, and overwrites the last."""
-        items = np.ascontiguousarray(self.items.T)
+        """Places in `users`, with their scores, a small block at a time."""
+        items = _tensor(self.items)
         size = max(64, _SCORES_AT_ONCE // len(self.items))
-        buffer = np.empty((size, len(self.items)), np.float32)
         for first in range(0, len(users), _USERS_AT_ONCE):
             chunk = users[first : first + _USERS_AT_ONCE]
             factors, inputs = self.users(chunk), [link.inputs(chunk) for link in self.links]
             for start in range(0, len(chunk), size):
                 stop = min(start + size, len(chunk))
-                scores = np.matmul(factors[start:stop], items, out=buffer[: stop - start])
+                scores = linear(_tensor(factors[start:stop]), items).numpy()
                 for link, rows in zip(self.links, inputs, strict=True):
-                    _add_links(scores, rows[start:stop], link)
+                    _add_links(scores, rows, start, link)
                 yield slice(first + start, first + stop), scores
 
 
@@ -92,15 +94,49 @@ def top_k(scorer: Scorer, barred: csr_array, users: np.ndarray, k: int) -> Lists
     return lists
 
 
-def _add_links(scores: np.ndarray, rows: csr_array, link: Links) -> None:
-    added = rows @ link.weights
-    if not isinstance(added, np.ndarray):
-        added = added.tocoo()
-        scores[added.row, link.columns[added.col]] += added.data
-    elif np.array_equal(link.columns, np.arange(len(link.columns))):
-        scores[:, : len(link.columns)] += added
+def _tensor(values: np.ndarray) -> torch.Tensor:
+    return torch.tensor(np.ascontiguousarray(values, np.float32))
+
+
+def _add_links(scores: np.ndarray, rows: csr_array, start: int, link: Links) -> None:
+    """`scores` are those of the `rows` from `start` on."""
+    stop = start + len(scores)
+    if isinstance(link.weights, np.ndarray):
+        entries = slice(rows.indptr[start], rows.indptr[stop])
+        _add_rows(
+            scores,
+            frozen(rows.indptr[start : stop + 1] - entries.start, np.int64),
+            frozen(rows.indices[entries], np.int64),
+            frozen(rows.data[entries], np.float32),
+            frozen(link.weights, np.float32),
+            frozen(link.columns, np.int64),
+        )
     else:
-        scores[:, link.columns] += added
+        added = (rows[start:stop] @ link.weights).tocoo()
+        scores[added.row, link.columns[added.col]] += added.data
+
+
+@njit(cache=True, nogil=True)
+def _add_rows(
+    scores: np.ndarray,
+    indptr: np.ndarray,
+    items: np.ndarray,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    is_prefix = (columns == np.arange(len(columns))).all()
+    apart = np.zeros(len(columns), np.float32)
+    for user in range(len(scores)):
+        total = scores[user, : len(columns)] if is_prefix else apart
+        for entry in range(indptr[user], indptr[user + 1]):
+            row, share = weights[items[entry]], shares[entry]
+            for place in range(len(total)):
+                total[place] += share * row[place]
+        if not is_prefix:
+            for place, column in enumerate(columns):
+                scores[user, column] += apart[place]
+            apart[:] = 0
 
 
 _STRIDE = 32

@@ -15,7 +15,9 @@ from spillover_training.recommend.models.registry import MODELS
 from spillover_training.recommend.scoring import Lists, Scorer, top_k
 from spillover_training.worker import Worker
 
-_USERS_IN_A_PART = 1 << 16
+_USERS_IN_A_PART = 1 << 15
+_PARTS_IN_A_ROUND = 8
+"""For each worker."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,13 @@ class Recommender:
     fits: dict[str, Trained]
     blend: Trained | None
 
-    def scorer(self, history: History) -> Scorer:
+    def members(self, history: History) -> dict[str, Scorer]:
         if self.blend is None:
-            return MODELS[self.name].scorer(history, self.fits[self.name])
-        return blended(history, signals(history, self.fits), self.blend)
+            return {self.name: MODELS[self.name].scorer(history, self.fits[self.name])}
+        return signals(history, self.fits)
+
+    def scorer(self, history: History, members: dict[str, Scorer]) -> Scorer:
+        return members[self.name] if self.blend is None else blended(history, members, self.blend)
 
 
 class Part(NamedTuple):
@@ -46,7 +51,7 @@ class Published(NamedTuple):
 
 def serve(worker: Worker, history: History, recommender: Recommender) -> Published:
     """The first worker alone keeps the lists, and others hold one round of parts at a time."""
-    scorer, everyone = recommender.scorer(history), range(history.corpus.users)
+    members, everyone = recommender.members(history), range(history.corpus.users)
     attention = recommender.fits.get("attention_fair")
     ranker = attention and AttentionFair().restore(history, attention)
 
@@ -54,12 +59,15 @@ def serve(worker: Worker, history: History, recommender: Recommender) -> Publish
         worker.report(start, len(everyone), "listing")
         users = everyone[start : start + _USERS_IN_A_PART]
         numbers = np.arange(users.start, users.stop)
-        lists = top_k(scorer, history.barred, numbers, history.settings.k)
-        return Part(users, lists, ranker.explain(numbers) if ranker else None)
+        scorers, reasons = dict(members), None
+        if ranker:
+            scorers["attention_fair"], reasons = ranker.explain(numbers)
+        scorer = recommender.scorer(history, scorers)
+        return Part(users, top_k(scorer, history.barred, numbers, history.settings.k), reasons)
 
     starts, parts = everyone[::_USERS_IN_A_PART], []
-    for first in range(0, len(starts), worker.count):
-        made = worker.share(part, starts[first : first + worker.count])
+    for first in range(0, len(starts), _PARTS_IN_A_ROUND * worker.count):
+        made = worker.share(part, starts[first : first + _PARTS_IN_A_ROUND * worker.count])
         if worker.rank == 0:
             parts += made
     return Published(parts, history.catalogue, history.vocabulary)

@@ -1,7 +1,9 @@
 """Choose on validation, refit and test once, then refit on everything and serve."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from spillover_training.recommend.heldout import HeldOut
 from spillover_training.recommend.history import History
 from spillover_training.recommend.metrics import Figure, figures, resamples
 from spillover_training.recommend.models.attention_fair import AttentionFair
-from spillover_training.recommend.models.base import Trained, Trial
+from spillover_training.recommend.models.base import Attempt, Trained, Trial
 from spillover_training.recommend.models.registry import MODELS
 from spillover_training.recommend.scoring import Scorer
 from spillover_training.recommend.sentiment import sentiment_classes, sentiment_figures
@@ -30,6 +32,12 @@ class Measured(NamedTuple):
     figure: Figure
 
 
+class _Job(NamedTuple):
+    model: str
+    trial: Trial
+    attempt: Attempt
+
+
 @dataclass(frozen=True)
 class Findings:
     recommender: Recommender
@@ -42,14 +50,18 @@ class Findings:
 
 
 def study(worker: Worker, corpus: Corpus, settings: RecommendSettings, seed: int) -> Findings:
-    """Each stage has a history of its own, which is freed before the next is made."""
+    """Each stage has a history of its own. The two refits need nothing of each other."""
     chosen, blend, measured = _choose(worker, corpus, settings, seed)
     served = _winner(measured, settings)
-    measured += _test(worker, History(corpus, corpus.test_from, settings), chosen, blend, seed)
-
-    history = History(corpus, np.inf, settings)
     needed = members(chosen) if served == "blend" else {served: chosen[served]}
-    final = _train(Trial(worker, "final", history, seed), needed)
+    earlier, history = (History(corpus, end, settings) for end in (corpus.test_from, np.inf))
+    refits = _refits(Trial(worker, "test", earlier, seed), chosen)
+    fits = _run(worker, refits + _refits(Trial(worker, "final", history, seed), needed))
+    refitted = dict(zip(chosen, fits, strict=False))
+    final = dict(zip(needed, fits[len(refits) :], strict=True))
+    test = HeldOut(earlier, np.inf, settings.evaluation_users, seed)
+    measured += _measure(worker, "test", test, refitted, blend, seed)
+    del earlier, refits, fits, refitted, test
     recommender = Recommender(served, final, blend if served == "blend" else None)
     return Findings(
         recommender,
@@ -67,7 +79,16 @@ def _choose(
     tuning = HeldOut(history, corpus.test_from, min(_TUNING_USERS, settings.evaluation_users), seed)
     valid = HeldOut(history, corpus.test_from, settings.evaluation_users, seed)
     trial = Trial(worker, "valid", history, seed, tuning)
-    chosen = _train(trial, dict.fromkeys(settings.models), valid)
+    # The trial's few users are enough to compare means. Gaps between groups take all of `valid`.
+    jobs = [
+        _Job(name, trial, attempt)
+        for name in dict.fromkeys(settings.models)
+        for attempt in MODELS[name].attempts(valid if name == "attention_fair" else tuning)
+    ]
+    fits = defaultdict(list)
+    for job, trained in zip(jobs, _run(worker, jobs), strict=True):
+        fits[job.model].append(trained)
+    chosen = {name: MODELS[name].choose(history, found) for name, found in fits.items()}
     scorers = signals(history, chosen)
     blend = None
     if settings.serve == "blend" or (len(chosen) > 1 and len(scorers) > 1):
@@ -76,34 +97,27 @@ def _choose(
     return chosen, blend, _measure(worker, "valid", valid, chosen, blend, seed)
 
 
-def _test(
-    worker: Worker, history: History, chosen: dict[str, Trained], blend: Trained | None, seed: int
-) -> list[Measured]:
-    refitted = _train(Trial(worker, "test", history, seed), chosen)
-    test = HeldOut(history, np.inf, history.settings.evaluation_users, seed)
-    return _measure(worker, "test", test, refitted, blend, seed)
+def _refits(trial: Trial, chosen: Mapping[str, Trained]) -> list[_Job]:
+    return [
+        _Job(name, trial, partial(MODELS[name].train, options=trained.options))
+        for name, trained in chosen.items()
+    ]
 
 
-def _train(
-    trial: Trial, earlier: Mapping[str, Trained | None], valid: HeldOut | None = None
-) -> dict[str, Trained]:
-    """Tune each model, or refit it with the options of an earlier fit.
+def _run(worker: Worker, jobs: list[_Job]) -> list[Trained]:
+    """Workers take a job each, the networks first. If they outnumber the jobs, they share those."""
 
-    The trial's few users are enough to compare means. Gaps between groups take all of `valid`.
-    """
-
-    def train(worker: Worker, name: str) -> Trained:
-        own = Trial(worker, f"{name} for {trial.name}", trial.history, trial.seed, trial.valid)
+    def train(worker: Worker, place: int) -> Trained:
+        model, trial, attempt = jobs[place]
+        own = replace(trial, worker=worker, name=f"{model} for {trial.name}")
         worker.report(0, 1, own.name)
-        if (before := earlier[name]) is not None:
-            return MODELS[name].train(own, before.options)
-        held = valid if name == "attention_fair" else trial.valid
-        assert held is not None
-        return MODELS[name].tune(own, held)
+        return attempt(own)
 
-    apart = [name for name in earlier if not MODELS[name].cooperative]
-    fits = dict(zip(apart, trial.worker.share(train, apart), strict=True))
-    return {name: fits[name] if name in fits else train(trial.worker, name) for name in earlier}
+    networks = [place for place, job in enumerate(jobs) if MODELS[job.model].cooperative]
+    others = [place for place in range(len(jobs)) if place not in networks]
+    apart = others if worker.count > len(jobs) else networks + others
+    fits = dict(zip(apart, worker.share(train, apart), strict=True))
+    return [fits[place] if place in fits else train(worker, place) for place in range(len(jobs))]
 
 
 def _measure(
@@ -129,7 +143,8 @@ def _measure(
         return [Measured(name, split, figure) for figure in found]
 
     names = [*fits, "blend"] if blend else list(fits)
-    return [row for rows in worker.share(measure, names) for row in rows]
+    # The blend and the network come last, and take longest.
+    return [row for rows in worker.share(measure, names[::-1])[::-1] for row in rows]
 
 
 def _sentiment(

@@ -1,6 +1,8 @@
 """Attention Fair: meta-path attention, a ranking loss with a fairness term, a sentiment head."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from spillover_training.recommend.heldout import HeldOut
 from spillover_training.recommend.history import History
 from spillover_training.recommend.metrics import exposure, group_gaps
 from spillover_training.recommend.models.attention import Attended, MetapathAttention
-from spillover_training.recommend.models.base import Options, Trained, Trial
+from spillover_training.recommend.models.base import Attempt, Options, Trained, Trial
 from spillover_training.recommend.models.examples import Batch
 from spillover_training.recommend.models.neural import Neural, Ranker, array
 from spillover_training.recommend.models.views import Instances, View, draw_instances
@@ -78,8 +80,9 @@ class AttentionRanker(Ranker):
 
         return Scorer(embed, array(items))
 
-    def explain(self, users: np.ndarray) -> Reasons:
-        nodes, parts = self.tables()[0], []
+    def explain(self, users: np.ndarray) -> tuple[Scorer, Reasons]:
+        """From one pass over some users, in rising order: a scorer of those, and its reasons."""
+        (nodes, items), parts, vectors = self.tables(), [], []
         for chunk in np.split(users, range(_USERS_AT_ONCE, len(users), _USERS_AT_ONCE)):
             attended, instances = self.attend(View.whole(self.history, chunk), nodes)
             weights, within = array(attended.across[1:]), array(attended.within.mean(1))
@@ -90,7 +93,10 @@ class AttentionRanker(Ranker):
             is_peak = within == peaks[row]
             np.maximum.at(ends, row[is_peak], instances.ends[is_peak])
             parts.append((weights, ends.reshape(weights.shape), peaks.reshape(weights.shape)))
-        return Reasons(*map(np.hstack, zip(*parts, strict=True)))
+            vectors.append(array(attended.users))
+        embedded = np.vstack(vectors)
+        factors = Scorer(lambda some: embedded[np.searchsorted(users, some)], array(items))
+        return self.scorer(factors), Reasons(*map(np.hstack, zip(*parts, strict=True)))
 
     def sentiment_logits(self, users: Tensor, columns: np.ndarray) -> Tensor:
         """[N, classes] for the tweet in which each of N embedded users first uses an item."""
@@ -126,19 +132,26 @@ class AttentionFair(Neural):
     def __init__(self) -> None:
         super().__init__(AttentionRanker)
 
-    def tune(self, trial: Trial, valid: HeldOut) -> Trained:
-        """Train with each λ, and keep the fairest that costs little accuracy."""
-        history, settings = trial.history, trial.history.settings
+    def attempts(self, valid: HeldOut) -> list[Attempt]:
+        """One for each λ."""
+        history, settings = valid.history, valid.history.settings
         weights = sorted(set(settings.fairness_weights))
         if any(len(np.unique(g[g != NONE])) < 2 for g in (valid.groups, history.groups)):
             weights = weights[:1]
         reads_group = settings.group_as_input and settings.fairness == "opportunity"
-        fits, frontier = [], []
-        for weight in weights:
+
+        def attempt(weight: float, trial: Trial) -> Trained:
             options = {"fairness": weight, "reads_group": reads_group and weight > 0}
-            fits.append(self.train(trial, options | {"debias": self.debias(history)}))
-            frontier.append(_point(valid, self.scorer(history, fits[-1])) | {"weight": weight})
-        best = fairest(frontier, settings.fairness, settings.accuracy_floor)
+            trained = self.train(trial, options | {"debias": self.debias(history)})
+            point = _point(valid, self.scorer(history, trained)) | {"weight": weight}
+            return replace(trained, frontier=[point])
+
+        return [partial(attempt, weight) for weight in weights]
+
+    def choose(self, history: History, fits: Sequence[Trained]) -> Trained:
+        """The fairest that costs little accuracy."""
+        frontier = [dict(trained.frontier[0]) for trained in fits]
+        best = fairest(frontier, history.settings.fairness, history.settings.accuracy_floor)
         rows = [point | {"chosen": place == best} for place, point in enumerate(frontier)]
         return replace(fits[best], frontier=rows)
 

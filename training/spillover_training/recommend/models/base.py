@@ -1,7 +1,8 @@
 """What every recommender does: choose its options on validation, train, and score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,12 @@ class Trial:
     """Given only while options are being chosen."""
 
 
+Attempt = Callable[[Trial], Trained]
+
+
 class Model:
     cooperative = False
-    """Whether all workers train it together; otherwise they take a model each."""
+    """Whether workers can train it together, as they do if they outnumber the fits."""
     scores_logits = False
     """If so, forecast popularity is simply added, and `auto` does so wherever there are times."""
 
@@ -61,7 +65,18 @@ class Model:
             return "pda" if self.scores_logits and history.corpus.timed else "none"
         return mode
 
+    def attempts(self, valid: HeldOut) -> list[Attempt]:
+        """The searches for its options, which may run side by side."""
+        return [partial(self.search, valid=valid)]
+
+    def choose(self, history: History, fits: Sequence[Trained]) -> Trained:
+        """The best of what its attempts gave."""
+        return fits[0]
+
     def tune(self, trial: Trial, valid: HeldOut) -> Trained:
+        return self.choose(trial.history, [attempt(trial) for attempt in self.attempts(valid)])
+
+    def search(self, trial: Trial, valid: HeldOut) -> Trained:
         """Climb from the middle of `choices`, one step at a time, while validation NDCG rises."""
         choices = self.choices(trial.history)
         start = tuple(len(values) // 2 for values in choices.values())

@@ -128,12 +128,13 @@ class Ranker(Task):
         sides = torch.cat([users, period], 1), torch.cat([items, offsets.T], 1)
         return SoftmaxLoss.apply(*sides, seen, wanted)
 
-    def scorer(self) -> Scorer:
+    def scorer(self, factors: Scorer | None = None) -> Scorer:
+        """With the items' biases added to `factors`; by default, to its own."""
         bias = array(self.item_bias)
         if self.options["debias"] == "pda":
             bias = bias + log_forecast(self.history)
         with torch.no_grad():
-            return self.factors().shifted(bias)
+            return (factors or self.factors()).shifted(bias)
 
     def validate(self, worker: Worker) -> float | None:
         if self.valid is None:

@@ -23,7 +23,7 @@ class Popularity(Model):
     def choices(self, history: History) -> dict[str, Sequence[Any]]:
         return {"half_life": HALF_LIVES if history.corpus.timed else (None,)}
 
-    def tune(self, trial: Trial, valid: HeldOut) -> Trained:
+    def search(self, trial: Trial, valid: HeldOut) -> Trained:
         fits = (Trained({"half_life": h}) for h in self.choices(trial.history)["half_life"])
         return max(fits, key=lambda trained: valid.ndcg(self.scorer(trial.history, trained)))
 
