@@ -3,12 +3,14 @@
 run      `spillover run` with default settings: each stage's time and memory, and the planted effect
 stock    that, and then the same job on the stock stack (`make .venv/pyg-lib` installs its PyG)
 day      ingesting the last day into a lake of the others, against ingesting those
-workers  the questions with two workers on two cores, against one worker on one core
+workers  the two questions that train, with two workers on two cores against one on one
+memory   `spillover run` with its memory sampled each second, which slows it
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,13 +37,12 @@ def timed(*command, cores: int | None = None) -> tuple[float, str]:
 
 
 def run(dumps: Path, lake: Path) -> dict[str, float]:
-    with PeakMemory() as memory:
-        total, output = timed(*COMMAND, "run", dumps, "--lake", lake)
+    total, output = timed(*COMMAND, "run", dumps, "--lake", lake)
     print(output)
     commits = Lake(lake).commits()
     for commit in commits:
         print(f"{commit.step:10}{commit.timings['total']:8.1f} s{commit.peak_memory / 1e9:6.1f} GB")
-    print(f"{'all':10}{total:8.1f} s{memory.bytes / 1e9:6.1f} GB")
+    print(f"{'all':10}{total:8.1f} s")
     truth, tables = json.loads((dumps / "truth.json").read_text()), spillover.open_lake(lake)
     pooled = pc.field("headline") & (pc.field("study") == "all")
     [effect] = tables.read("effects", where=pooled).to_pylist()
@@ -57,12 +58,21 @@ def run(dumps: Path, lake: Path) -> dict[str, float]:
 
 def stock(dumps: Path, lake: Path, ours: dict[str, float], pyg_python: str) -> None:
     """Its training reads Spillover's build, so that both sides fit the same rows."""
-    theirs = {"all": 0.0}
+    theirs, lake = (
+        {"all": 0.0},
+        shutil.copytree(lake, lake.with_name("stock"), copy_function=os.link),
+    )
     for python, *arguments in ((sys.executable, "spark", dumps), (pyg_python, "training", lake)):
         total, output = timed(python, "-m", "benchmarks.stock", *arguments)
         theirs |= json.loads(output.splitlines()[-1]) | {"all": theirs["all"] + total}
     for stage, mine in ours.items():
         print(f"{stage:10}{mine:8.1f} s against{theirs[stage]:8.1f} s{theirs[stage] / mine:6.1f}x")
+
+
+def memory(dumps: Path, lake: Path) -> None:
+    with PeakMemory(share=1) as peak:
+        timed(*COMMAND, "run", dumps, "--lake", lake)
+    print(f"All processes together took at most {peak.bytes / 1e9:.1f} GB.")
 
 
 def day(dumps: Path, lake: Path) -> None:
@@ -74,18 +84,22 @@ def day(dumps: Path, lake: Path) -> None:
 
 def workers(lake: Path) -> None:
     for question in ("effects", "recommend"):
-        one, two = (
-            timed(*COMMAND, question, "--lake", lake, "--workers", count, cores=count)[0]
-            for count in (1, 2)
-        )
-        print(f"{question}: {one:.1f} s with one worker, {two:.1f} s with two: {one / two:.2f}x")
+        seconds = {"the command": [], "its fit stage": []}
+        for count in (1, 2):
+            total, _ = timed(*COMMAND, question, "--lake", lake, "--workers", count, cores=count)
+            seconds["the command"].append(total)
+            seconds["its fit stage"].append(Lake(lake).last(question).timings["fit"])
+        for part, (one, two) in seconds.items():
+            print(
+                f"{question}, {part}: {one:.1f} s with one, {two:.1f} s with two: {one / two:.2f}x"
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("parts", nargs="+", choices=["run", "stock", "day", "workers"])
+    parser.add_argument("parts", nargs="+", choices=["run", "stock", "day", "workers", "memory"])
     parser.add_argument("--users", type=int, default=2_187_334)
     parser.add_argument("--folder", type=Path, help="keep the dumps and lakes in this new folder")
     parser.add_argument("--pyg-python", default=".venv/pyg-lib/bin/python")
@@ -94,7 +108,7 @@ def main() -> None:
         folder = options.folder or Path(scratch)
         dumps, lake = folder / "dumps", folder / "lake"
         timed(*COMMAND, "simulate", "tweets", "--out", dumps, "--users", options.users)
-        if set(options.parts) != {"day"}:
+        if set(options.parts) - {"day", "memory"}:
             ours = run(dumps, lake)
         if "stock" in options.parts:
             stock(dumps, lake, ours, options.pyg_python)
@@ -102,6 +116,8 @@ def main() -> None:
             day(dumps, folder / "daily")
         if "workers" in options.parts:
             workers(lake)
+        if "memory" in options.parts:
+            memory(dumps, folder / "sampled")
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ def erase(lake: Lake, settings: Settings, users: "Source | Sequence[str]") -> Re
     with locked(lake, settings.lake), storage.explaining_a_full_disk("forget"):
         _check_tables(lake)
         unknown = _unknown(lake, names)
-        storage.write_bytes(lake.path(FORGETTING), b"")
         with _one_spark(lake, settings):
+            storage.write_bytes(lake.path(FORGETTING), b"")
             _remove_from_ingest(lake, settings, names)
             with begin(lake, "forget", settings) as step, step.timed("results"):
                 removed, spared = remove_from_results(step)

@@ -51,9 +51,14 @@ def test_bad_input_gets_one_message(tmp_path, arguments, cause):
 
 
 @pytest.mark.skipif(os.path.isdir(f"{sys.prefix}/jvm"), reason="this environment has its own Java")
-def test_no_java_gets_one_message(tmp_path):
+def test_small_dumps_need_no_java_and_what_does_gets_one_message(tmp_path):
     (tmp_path / "one.json").write_text(json.dumps(TWEET))
-    result = command("run", "one.json", "--lake", "lake", cwd=tmp_path, PATH="", JAVA_HOME="")
+    (tmp_path / "users.csv").write_text("user_id\n5\n")
+    bare = {"cwd": tmp_path, "PATH": "", "JAVA_HOME": ""}
+    assert command("run", "one.json", "--lake", "lake", **bare).returncode == 0
+    held = set(tmp_path.glob("lake/*"))
+    result = command("forget", "--users", "users.csv", "--lake", "lake", **bare)
+    assert set(tmp_path.glob("lake/*")) == held
     assert result.returncode != 0
     assert "Java 17" in result.stderr
     assert len(result.stderr.splitlines()) == 1

@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator
 from importlib import import_module
 
+from spillover_graphlib.reuse import reusing
+
 
 def spark_stages(dumps: str) -> Iterator[str]:
     from benchmarks.stock.build import build
@@ -31,9 +33,10 @@ def training_stages(lake: str) -> Iterator[str]:
     for question in questions:
         import_module(f"spillover_training.{question}.job")
     yield "imports"
-    for stage in (*questions, "report"):
-        answer(stage, lake)
-        yield stage
+    with reusing():
+        for stage in (*questions, "report"):
+            answer(stage, lake)
+            yield stage
 
 
 if __name__ == "__main__":

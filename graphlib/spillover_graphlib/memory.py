@@ -8,10 +8,10 @@ import psutil
 
 
 class PeakMemory:
-    """Samples summed PSS in the background, spending at most a hundredth of a core on it."""
+    """Samples summed PSS in the background, each second or as a `share` of a core allows."""
 
-    def __init__(self) -> None:
-        self.bytes = 0
+    def __init__(self, share: float = 0.01) -> None:
+        self.bytes, self._share = 0, share
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -39,4 +39,4 @@ class PeakMemory:
         while not self._stop.wait(pause):
             began = time.thread_time()
             self.sample()
-            pause = max(1.0, 100 * (time.thread_time() - began))
+            pause = max(1.0, (time.thread_time() - began) / self._share)

@@ -105,8 +105,7 @@ class Scan:
             if wanted is None or wanted.any():
                 rest = [name for name in self.schema.names if name not in keys.schema.names]
                 others = file.read_row_group(group, rest, use_threads=False)
-                rows = pa.table({n: (others if n in rest else keys)[n] for n in self.schema.names})
-                rows = rows.cast(self.schema)
+                rows = _conformed(self.schema, others, keys)
                 yield part, rows if wanted is None else rows.filter(wanted.to_arrow())
 
     def _search(self, share: list[Slice], among: Among) -> Iterator[tuple[pa.Table, Any]]:
@@ -132,6 +131,13 @@ class Scan:
 
     def feed(self, tasks: Tasks, key: str) -> Feed:
         return Feed(self.read, self.shares(tasks), pl.col(key), self.rows)
+
+
+def _conformed(schema: pa.Schema, *tables: pa.Table) -> pa.Table:
+    """Their columns side by side. One that an earlier release did not write is null."""
+    held = {name: table[name] for table in tables for name in table.column_names}
+    missing = pa.nulls(max(map(len, tables)))
+    return pa.table({name: held.get(name, missing) for name in schema.names}).cast(schema)
 
 
 def _rows_in(folder: str, name: str) -> int:

@@ -29,8 +29,9 @@ _ADVICE = {
     "OutOfMemoryError": "Spark ran out of memory. Raise --executor-memory or --driver-memory.",
     "No space left on device": "A disk is full. Free some space in the lake, or in the workers' "
     "spark.local.dir.",
-    "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND": "An executor died with rows that only it held, and "
-    "nothing was committed. Run the command again.",
+    "spark.driver.maxResultSize": "Raise spark.driver.maxResultSize, as with --conf.",
+    "another version of Polars": "Spark's executors and driver have different versions of Polars. "
+    "Install the same on all nodes, or ship it with infra/spark/submit.sh.",
 }
 
 

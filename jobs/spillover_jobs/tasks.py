@@ -63,7 +63,7 @@ class Tasks:
         return self._spark
 
     def expect(self, rows: int) -> None:
-        """Start Spark, if a table of so many rows is worth it."""
+        """Start Spark, if working on whole rows of so large a table is worth it."""
         if rows > _ROWS_WITHOUT_SPARK:
             self.start_spark()
 
@@ -86,21 +86,21 @@ class Tasks:
         self, function: Callable[..., Any], feeds: Sequence[Feed], then: Sequence[Stage] = ()
     ) -> list[Any]:
         """Each task's result from `function`, which gets a frame for each feed, and any stages."""
-        self.expect(max(feed.rows for feed in feeds))
         if self._spark is None:
             result = function(*(_joined(self.map(feed.read, feed.shares)) for feed in feeds))
             for stage in then:
                 result = stage.function(result)
             return [result]
         count = self.count(sum(feed.rows for feed in feeds), ROWS_IN_TASK)
+        split = partial(_split, pl.__version__, count)
         readers, keys = [feed.read for feed in feeds], [feed.key for feed in feeds]
         shares = [(at, share) for at, feed in enumerate(feeds) for share in feed.shares]
         pieces = self._spark.sparkContext.parallelize(shares, len(shares)).flatMap(
-            lambda job: _split(keys[job[0]], count, job[0], readers[job[0]](job[1]))
+            lambda job: split(keys[job[0]], job[0], readers[job[0]](job[1]))
         )
         results = pieces.partitionBy(count, int).mapPartitions(partial(_apply, function))
         for key, further in then:
-            pieces = results.flatMap(partial(_split, key, count, 0))
+            pieces = results.flatMap(partial(split, key, 0))
             results = pieces.partitionBy(count, int).mapPartitions(partial(_apply, further))
         return results.collect()
 
@@ -132,9 +132,13 @@ def unpack(piece: bytes) -> pl.DataFrame:
 
 
 def _split(
-    key: pl.Expr, count: int, feed: int, rows: pl.DataFrame
+    polars: str, count: int, key: pl.Expr, feed: int, rows: pl.DataFrame
 ) -> Iterator[tuple[int, tuple[int, bytes]]]:
     """The pieces for the tasks of the next stage. One without rows still gives the columns."""
+    if pl.__version__ != polars:
+        raise RuntimeError(
+            "This task has another version of Polars, which may hash keys otherwise."
+        )
     placed = rows.with_columns(_task=key.hash() % count)
     pieces = placed.partition_by("_task", include_key=False, as_dict=True)
     for task in range(count):

@@ -2,6 +2,7 @@ import unicodedata
 from itertools import combinations
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 import regex
@@ -11,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from spillover_jobs.build.lda import fit_candidates, most_coherent
 from spillover_jobs.build.phrases import count_phrases
+from spillover_jobs.build.timeline import IS_PASTED
 from spillover_jobs.build.words import split_words
 
 
@@ -108,3 +110,10 @@ def test_a_mixture_does_not_depend_on_its_batch(planted):
 @pytest.mark.parametrize("texts", [[], [""], ["the of"] * 99, ["one short text"] * 99])
 def test_too_little_text_gives_no_model(texts):
     assert fit_candidates(pa.array(texts, pa.string()), [2], [], seed=0) == []
+
+
+def test_a_pasted_retweet_starts_a_word():
+    pasted = ["RT @a hi", "so rt: @a", "❤️RT @a", "सही हैं।RT@a", "(Rt @_a)"]
+    own = ["START @a", "e\u0301RT @a", "_RT @a", "RT @ a", "RT a", "", None]
+    found = pl.DataFrame({"text": pasted + own}).select(IS_PASTED).to_series().to_list()
+    assert found == [True] * len(pasted) + [False] * len(own)

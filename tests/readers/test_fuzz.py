@@ -57,7 +57,7 @@ def check(tmp_path_factory):
         (lake / "dump").write_bytes(content)
         piece = Piece(str(lake / "dump"), "", len(content))
         done = decode_task([piece], str(lake), "run", Settings(), Forgotten([]))
-        rejects = sum(file.rows for file in done.written if file.table == "rejects")
+        rejects = sum(file.rows for file in done.written.get("rejects", ()))
         for tally in done.tallies.values():
             assert tally.rejected == rejects
             assert tally.read + tally.notices + tally.rejected or tally.skipped or tally.formats

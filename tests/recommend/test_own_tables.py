@@ -173,6 +173,7 @@ def test_only_the_first_worker_keeps_the_lists(clubs, quick, read, monkeypatch):
 
     monkeypatch.setattr(Worker, "share", share)
     monkeypatch.setattr(serving, "_USERS_IN_A_PART", 35)
+    monkeypatch.setattr(serving, "_PARTS_IN_A_ROUND", 1)
     first, second = (serving.serve(Worker(rank=r, count=2), history, popular) for r in (0, 1))
     np.testing.assert_array_equal(np.vstack([part.lists.columns for part in first.parts]), whole)
     assert (second.parts, rounds) == ([], [2, 2, 1] * 2)

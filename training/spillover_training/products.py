@@ -8,11 +8,12 @@ from torch.nn import functional
 
 ROWS_AT_ONCE = 128
 """oneDNN compiles code for each new shape, so varying row counts are best padded to a multiple."""
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear` for float32 rows [R, I] and a weight [O, I]."""
-    if rows.is_cpu and torch.backends.mkldnn.is_available() and rows.numel():
+    """`functional.linear` for rows [R, I] and a weight [O, I]."""
+    if _HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32 and rows.numel():
         return _Linear.apply(rows, weight, bias)
     return functional.linear(rows, weight, bias)
 

@@ -101,4 +101,4 @@ class Worker:
 
 def _draw(counter: str) -> int:
     """The next number, from 1, of a counter that all workers share."""
-    return distributed.group.WORLD.get_group_store().add(counter, 1)  # type: ignore[union-attr]
+    return distributed.distributed_c10d._get_default_store().add(counter, 1)

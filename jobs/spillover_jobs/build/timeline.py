@@ -13,7 +13,8 @@ from spillover_graphlib.schemas.build import RETWEET_EDGES
 from spillover_jobs.build.writer import Keep
 from spillover_jobs.scans import Scan
 
-IS_PASTED = pl.col("text").str.contains(r"(?:^|\W)[Rr][Tt]:? ?@[0-9A-Z_a-z]").fill_null(False)
+_RT = r"(?:^|[^\p{L}\p{Nd}\p{Mn}_])\p{Mn}*[Rr][Tt]:? ?@[0-9A-Z_a-z]"
+IS_PASTED = pl.col("text").str.contains(_RT).fill_null(False)
 """Whether `text` carries another's words as a hand-made `RT @name`."""
 
 _LINKS = ("kind", "embedded", "retweeted_tweet_id", "retweeted_user_id")

@@ -1,6 +1,7 @@
 """Input on which an ingest fails, since its tables would be wrong."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -9,6 +10,7 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.step import Step
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.decode import Decoded
+from spillover_jobs.parts import Part
 from spillover_jobs.scans import Scan
 from spillover_jobs.tasks import Tasks
 
@@ -36,13 +38,16 @@ def check_rejects(step: Step, rows: Collection[dict[str, Any]], decoded: Decoded
             )
 
 
-def check_ids(tasks: Tasks, sightings: Scan) -> None:
-    """Tweets that share an id would be collapsed as duplicates.
+def check_ids(tasks: Tasks, sightings: Scan, new: list[Part] | None) -> None:
+    """Tweets that share an id would be collapsed as duplicates. `new` files narrow the search.
 
     Formats differ in how they name an author, cut a text and round a time, so only copies that
     name their author in the same way are compared, and only gross differences count.
     """
     columns = sightings.select("tweet_id", "user_id", "created_at", "text")
+    if new is not None:
+        ids = replace(sightings, parts=new).select("tweet_id").collect(tasks)["tweet_id"]
+        columns = columns.where(ids.unique(), "tweet_id")
     hashed = columns.then(lambda rows: rows.with_columns(pl.col("text").hash()))
     found = tasks.group(_shared_ids, [hashed.feed(tasks, "tweet_id")])
     if len(shared := pl.concat(found).sort().head(1)):

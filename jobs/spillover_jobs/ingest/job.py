@@ -43,7 +43,7 @@ FileRows = dict[str, dict[str, Any]]
 
 _INCREMENTAL_SHARE = 0.2
 """Beyond this share of new sightings, deriving everything costs less than finding what changed."""
-_INCREMENTAL_SIGHTINGS = 5_000_000
+_INCREMENTAL_ROWS = 2_000_000
 """Changed rows pass through the driver, so there must not be more."""
 
 
@@ -129,11 +129,16 @@ def _read_and_derive(
             raw_tables.publish(step, decoded.written, replaced)
         rows |= new_rows
         new = file_totals(new_rows.values())
+        added = sum(part.rows for parts in decoded.written.values() for part in parts)
+        is_small = added + lost < _INCREMENTAL_ROWS and (
+            new["top_level_sightings"] + lost < _INCREMENTAL_SHARE * before["top_level_sightings"]
+        )
         if not TABLE_FORMATS.isdisjoint(new["formats"]):
-            check_ids(tasks, Scan.of(raw_tables.current(step, SIGHTINGS), SIGHTINGS))
+            sightings = Scan.of(raw_tables.current(step, SIGHTINGS), SIGHTINGS)
+            check_ids(
+                tasks, sightings, decoded.written.get(SIGHTINGS.name, []) if is_small else None
+            )
         by_handle = by_handle or any(row["by_handle"] for row in new_rows.values())
-        most = min(_INCREMENTAL_SHARE * before["top_level_sightings"], _INCREMENTAL_SIGHTINGS)
-        is_small = new["top_level_sightings"] + lost < most
         change = Change(decoded.written, replaced) if is_small and not rescore else None
         refresh(tasks, step, settings.ingest, by_handle, change)
         now = raw_tables.current(step, SIGHTINGS, TWEETS, USERS, TOMBSTONES, ACCOUNTS)

@@ -45,6 +45,7 @@ def refresh(
         with step.timed("users"):
             _update_users(tasks, step, now, change)
         return
+    tasks.expect(max(Scan.of(now, table).rows for table in (SIGHTINGS, PROFILES)))
     named = partial(handles.with_ids, known=handles.known_ids(tasks, now) if by_handle else None)
     with step.timed("tweets"):
         write = partial(rewriting.write, step.prepare(TWEETS), TWEETS)
