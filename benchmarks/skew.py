@@ -98,7 +98,8 @@ def measure(count: int, skewed: bool) -> dict[str, float]:
             "spark.eventLog.compress": "false",
             "spark.eventLog.rolling.enabled": "false",
         }
-        result = build(lake, Settings().updated({"spark.conf": conf, "build.small_graph_edges": 0}))
+        spark = {"conf": conf, "always": True}
+        result = build(lake, Settings().updated({"spark": spark, "build.small_graph_edges": 0}))
         if skewed:
             sizes = lake.latest().read(USER_COVARIATES, ["component_size"])["component_size"]
             assert pc.sum(pc.equal(sizes, CHAIN)).as_py() == CHAIN, "the chain is one component"

@@ -1,5 +1,6 @@
 """The command line: progress on stderr, the answer on stdout, and one message for bad input."""
 
+import gc
 import json
 import logging
 import signal
@@ -241,5 +242,6 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
+        gc.freeze()  # Python would search all that the libraries hold for garbage before it exits.
         if received:
             sys.exit(128 + signal.SIGTERM)

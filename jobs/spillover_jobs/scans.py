@@ -75,7 +75,7 @@ class Scan:
         """What each task reads: about as many rows as the others."""
         if self.rows > _ROWS_SEARCHED_WITHOUT_SPARK:
             tasks.start_spark()
-        each = self.rows / tasks.count(self.rows, ROWS_IN_TASK * (8 if self.among else 1)) + 1
+        each = self.rows / tasks.count(self.rows, ROWS_IN_TASK) + 1
         placed, before = [], 0.0
         for part in self.parts:
             step = int(part.rows // each) + 1

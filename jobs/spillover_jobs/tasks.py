@@ -51,7 +51,7 @@ class Tasks:
     def __init__(self, settings: Settings, lake: Lake, stack: ExitStack) -> None:
         self._settings, self._lake, self._stack = settings, lake, stack
         self._spark: SparkSession | None = None
-        if _has_session():
+        if settings.spark.always or _has_session():
             self.start_spark()
 
     def start_spark(self) -> "SparkSession":

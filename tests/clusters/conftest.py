@@ -6,12 +6,10 @@ import spillover
 from spillover_graphlib import storage
 from tests.clusters.common import command
 
-EMBEDDED = """
+LOCAL = """
 import sys, spillover
-from spillover_graphlib.reuse import reusing
-with reusing():
-    spillover.ingest(sys.argv[1], sys.argv[2])
-    spillover.build(sys.argv[2], settings={"build.topics": 5})
+spillover.ingest(sys.argv[1], sys.argv[2])
+spillover.build(sys.argv[2], settings={"build.topics": 5})
 """
 
 
@@ -27,7 +25,7 @@ def dumps(s3, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reference(dumps, tmp_path_factory):
-    """The lake that embedded Spark makes of the dumps in a local folder."""
+    """The lake that one process makes of the dumps in a local folder."""
     folder = tmp_path_factory.mktemp("reference")
-    command([sys.executable, "-c", EMBEDDED, dumps, folder / "lake"], folder / "log")
+    command([sys.executable, "-c", LOCAL, dumps, folder / "lake"], folder / "log")
     return folder / "lake"

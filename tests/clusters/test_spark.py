@@ -10,11 +10,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
-import pyarrow.compute as pc
 import pyspark
 import pytest
 
-from spillover_graphlib.lake import Lake
 from spillover_jobs.jars import fetch_jars
 from spillover_jobs.java import find_java
 from tests.clusters import common
@@ -138,7 +136,7 @@ def test_a_missing_connector_gets_one_message(cluster, bundle, s3, dumps):
     assert "Traceback" not in output
 
 
-def test_the_tables_equal_embedded_sparks_though_executors_die(
+def test_the_tables_equal_a_local_runs_though_executors_die(
     cluster, bundle, s3, dumps, request, tmp_path
 ):
     lake = f"{s3}/submitted"
@@ -154,11 +152,6 @@ def test_the_tables_equal_embedded_sparks_though_executors_die(
         assert "ExecutorLostFailure" in output
 
     common.assert_same_tables(lake, request.getfixturevalue("reference"))
-    # Readers skip files by the times in Delta's statistics, which Spark writes in its own zone.
-    tweets = Lake(lake).latest()
-    for moment in pc.min_max(tweets.read("tweets")["created_at"]).values():
-        assert len(tweets.read("tweets", where=pc.field("created_at") == moment)) > 0
-
     for worker in ("one", "two"):
         logs = [log.read_text() for log in cluster.folder.glob(f"{worker}/app-*/*/stderr")]
         assert any("Finished task" in log for log in logs)

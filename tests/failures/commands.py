@@ -16,7 +16,7 @@ _PATIENCE = 900
 
 
 def command_line(lake, *arguments):
-    settings = QUICK | {"training.checkpoint_seconds": 0}
+    settings = QUICK | {"training.checkpoint_seconds": 0, "spark.always": True}
     options = [f"--set={key}={value}" for key, value in settings.items()]
     return [sys.executable, "-m", "spillover", *map(str, arguments), "--lake", lake.uri, *options]
 

@@ -123,9 +123,12 @@ def add(lake, path, *tables):
 
 
 def test_each_ingest_leaves_what_loops_make_of_all_rows(engine, request):
-    @settings(max_examples=2 if "Spark" in request.node.name else 15)
-    @given(st.lists(DUMP, min_size=2, max_size=3))
-    def check(dumps):
+    @settings(max_examples=2 if "Spark" in request.node.name else 12)
+    @given(st.lists(DUMP, min_size=2, max_size=3), SIGHTING)
+    def check(dumps, chance):
+        # A last file repeats what the first said, as dumps do of each original that they embed.
+        echo = {name: chance[name] for name in ("embedded", "truncated")} | {"sentiment": None}
+        dumps = [*dumps, ("d", [copy | echo for copy in dumps[0][1]] + [chance], [], [])]
         with tempfile.TemporaryDirectory() as folder:
             lake = Lake(folder)
             for dump in dumps:

@@ -15,7 +15,9 @@ from spillover_graphlib.schemas.commits import FORMAT_VERSION
 from spillover_graphlib.schemas.table import STRING, column, result_table
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.step import begin
+from spillover_jobs.scans import Scan
 from tests.lake.lakes import contents, traces, unpack
+from tests.readers.samples import deletion, lines, status
 
 NODES, EFFECTS = TABLES["nodes"], TABLES["effects"]
 VERSIONS = range(1, FORMAT_VERSION + 1)
@@ -46,6 +48,27 @@ def test_a_lake_of_each_format_opens_whole_and_takes_writes(version, tmp_path):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+def test_a_lake_of_each_format_builds_as_it_did_and_takes_a_small_ingest(
+    version, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("spillover_jobs.tasks._has_session", lambda: False)
+    lake = unpack(version, tmp_path)
+    before, earlier = contents(lake.latest(), "build"), lake.last("build").chosen("build")
+    spillover.build(
+        lake.uri, settings={"build": earlier.build.model_dump() | {"small_graph_edges": 10**6}}
+    )
+    assert lake.commits()[-1].step == "build"
+    assert contents(lake.latest(), "build") == before
+
+    tweets = lake.latest().read("tweets").to_pandas()
+    doomed = tweets["retweeted_tweet_id"].mode()[0]
+    (tmp_path / "more").write_bytes(lines(status(1), deletion(int(doomed))))
+    kept = tweets.query("@doomed != tweet_id and @doomed != retweeted_tweet_id")["tweet_id"]
+    after = spillover.ingest(tmp_path / "more", lake.uri)["tweets"]["tweet_id"]
+    assert sorted(after) == sorted([*kept, "1"])
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_the_archives_name_no_home_folder(version, tmp_path, request):
     assert traces(unpack(version, tmp_path), str(request.config.rootpath), "/home/", "/root/") == {}
 
@@ -58,6 +81,8 @@ def test_releases_with_more_and_fewer_columns_share_a_table(lake, monkeypatch, o
     with monkeypatch.context() as later_release:
         later_release.setitem(TABLES, old.name, new)
         assert lake.latest().read(new)["added"].to_pylist() == [None]
+        if not new.partition_by:
+            assert Scan.of(lake.latest(), new).whole().select("added", key).rows() == [(None, "a")]
         assert {key: "b", "added": "x"} in (
             write(lake, new, **{key: "b", "added": "x"}).select([key, "added"]).to_pylist()
         )

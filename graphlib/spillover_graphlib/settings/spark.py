@@ -8,6 +8,8 @@ from spillover_graphlib.settings.section import Section
 class SparkSettings(Section):
     """Embedded Spark. A cluster's session, or any that is already active, is used as it is."""
 
+    always: bool = False
+    """Start Spark even for work that is sooner done in the command's own process."""
     cores: PositiveInt | None = None
     """Tasks that run at once. Unset, one for each core."""
     memory_gb: float | None = Field(default=None, ge=0.5)

@@ -15,6 +15,7 @@ SIGHTING_COLUMNS = (*TWEETS.schema.names, "truncated")
 
 _WORDS = ("text", "lang", "hashtags", "mentions", "sentiment")
 """What a retweet takes from its original."""
+_COPIED = [name for name in TWEETS.schema.names[1:] if name not in ("sentiment", "embedded")]
 _IS_DELETED = pl.col("user_id").is_null()
 _BEST_COPY_FIRST = (
     ~_IS_DELETED,
@@ -25,7 +26,7 @@ _BEST_COPY_FIRST = (
     pl.col("retweeted_user_id").str.starts_with("@").fill_null(True),
     -pl.col("text").str.len_chars().cast(pl.Int32).fill_null(0),
     pl.col("lang").is_null(),
-    *(pl.col(name) for name in TWEETS.schema.names[1:] if name not in ("sentiment", "embedded")),
+    *map(pl.col, _COPIED),
 )
 _LAST_PROFILE_LAST = (
     pl.col("followers").is_not_null(),
@@ -47,6 +48,19 @@ def best_copies(sightings: pl.DataFrame, tombstones: pl.DataFrame) -> pl.DataFra
         pl.col("sentiment").max().over("tweet_id"), pl.col("embedded").min().over("tweet_id")
     )
     return pl.concat([single, best.unique("tweet_id", keep="first")]).drop("truncated")
+
+
+def unmoved(tweets: pl.DataFrame, sightings: pl.DataFrame) -> pl.DataFrame:
+    """The originals among `tweets` that these further sightings only repeat, each as a sighting."""
+    originals = tweets.filter(pl.col("retweeted_tweet_id").is_null())
+    pairs = sightings.join(originals, "tweet_id", suffix="_held")
+    is_news = pl.any_horizontal(
+        *(pl.col(name).ne_missing(pl.col(f"{name}_held")) for name in _COPIED),
+        pl.col("embedded") < pl.col("embedded_held"),
+        pl.col("sentiment").is_not_null(),
+    )
+    repeated = originals.join(pairs.filter(is_news).select("tweet_id"), "tweet_id", "anti")
+    return repeated.with_columns(truncated=False).select(SIGHTING_COLUMNS)
 
 
 def with_originals(tweets: pl.DataFrame) -> pl.DataFrame:

@@ -93,23 +93,28 @@ def _update_tweets(
     def gather(ids: pl.Series) -> list[pl.DataFrame]:
         return [scan.where(ids, "tweet_id").collect(tasks) for scan in scans]
 
-    def compare(ids: pl.Series) -> rewriting.Difference:
-        own = gather(ids)
-        feeds = list(map(feed, own, gather(_beside(ids, own[0]["retweeted_tweet_id"]))))
+    def compare(ids: pl.Series, old: pl.DataFrame) -> rewriting.Difference:
+        own, stones = gather(ids)
+        known = _distinct(ids, settled["tweet_id"])
+        originals, theirs = gather(_beside(known, own["retweeted_tweet_id"]))
+        feeds = [feed(own, originals, settled), feed(stones, theirs)]
         rows = pl.concat(map(unpack, tasks.group(derive.best_copies, feeds, stages)))
-        new = rows.filter(pl.col("tweet_id").is_in(ids.implode()))
-        return rewriting.difference(rewriting.held_rows(tasks, step, TWEETS, ids), new)
+        is_asked = pl.col("tweet_id").is_in(ids.implode())
+        return rewriting.difference(old.filter(is_asked), rows.filter(is_asked))
 
-    seen, deleted = (
-        pl.concat(_changed(tasks, step, table, change, "tweet_id"))["tweet_id"]
-        for table in (SIGHTINGS, TOMBSTONES)
-    )
-    touched = _distinct(seen, deleted)
-    first = compare(touched)
-    # Most originals that a new dump embeds are as they were, and so are their earlier retweets.
+    added, removed = _changed(tasks, step, SIGHTINGS, change, *derive.SIGHTING_COLUMNS)
+    deleted = pl.concat(_changed(tasks, step, TOMBSTONES, change, "tweet_id"))["tweet_id"]
+    disturbed = _distinct(removed["tweet_id"], deleted)
+    touched = _distinct(added["tweet_id"], disturbed)
+    held = rewriting.held_rows(tasks, step, TWEETS, touched)
+    # Most originals that a new dump embeds stay as they were, and so do their earlier retweets.
+    settled = derive.unmoved(held.filter(~pl.col("tweet_id").is_in(disturbed.implode())), added)
+    first = compare(_beside(settled["tweet_id"], touched), held)
     altered = _distinct(deleted, first.stale["tweet_id"], first.fresh["tweet_id"])
-    retweets = scans[0].select("tweet_id").where(altered, "retweeted_tweet_id").collect(tasks)
-    rewriting.update(tasks, step, TWEETS, first, compare(_beside(touched, retweets["tweet_id"])))
+    found = scans[0].select("tweet_id").where(altered, "retweeted_tweet_id").collect(tasks)
+    retweets = _beside(touched, found["tweet_id"])
+    second = compare(retweets, rewriting.held_rows(tasks, step, TWEETS, retweets))
+    rewriting.update(tasks, step, TWEETS, first, second)
 
 
 def _update_users(tasks: Tasks, step: Step, now: Snapshot, change: Change) -> None:
