@@ -1,7 +1,6 @@
 """A lake's tables as Spark DataFrames."""
 
 import re
-from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -11,6 +10,7 @@ from pyspark.sql.types import DataType, StructType
 from spillover_graphlib.lake import Snapshot
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.step import Step
+from spillover_jobs.scans import Scan
 
 # A cluster may be set to skip files that it cannot read, which would lose rows without a word.
 _READ_OPTIONS = {"__globPaths__": False, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
@@ -32,23 +32,16 @@ def _with_scheme(location: str) -> str:
 
 def read(spark: SparkSession, snapshot: Snapshot, table: Table) -> DataFrame:
     """A table at the snapshot's version. delta-rs lists its files, sparing Spark the log."""
-    delta = snapshot.delta(table)
-    names = [] if delta is None else pa.table(delta.get_add_actions())["path"].to_pylist()
-    root = snapshot.lake.path(table.name)
-    files = [f"{root}/{unquote(name)}" for name in sorted(names)]
-    return read_parquet(spark, files, table.schema, root if table.partition_by else None)
+    return as_frame(spark, Scan.of(snapshot, table))
 
 
-def read_parquet(
-    spark: SparkSession, files: list[str], schema: pa.Schema, root: str | None = None
-) -> DataFrame:
-    """Parquet files of a known schema. Partition columns are read from the folders below `root`."""
-    if not files:
-        return conform(spark.range(0).drop("id"), schema).limit(0)
-    reader = spark.read.schema(spark_schema(schema)).options(**_READ_OPTIONS)
-    if root is not None:
-        reader = reader.option("basePath", spark_path(root))
-    return reader.parquet(*map(spark_path, files)).select(*schema.names)
+def as_frame(spark: SparkSession, scan: Scan) -> DataFrame:
+    """A scan's files and columns."""
+    if not scan.parts:
+        return conform(spark.range(0).drop("id"), scan.schema).limit(0)
+    reader = spark.read.schema(spark_schema(scan.schema)).options(**_READ_OPTIONS)
+    files = (spark_path(f"{scan.folder}/{part.name}") for part in sorted(scan.parts))
+    return reader.parquet(*files).select(*scan.schema.names)
 
 
 def conform(frame: DataFrame, schema: pa.Schema) -> DataFrame:

@@ -5,14 +5,14 @@ from functools import partial
 
 import pyarrow as pa
 from graphframes import GraphFrame
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from spillover_jobs.build.writer import Keep
 from spillover_jobs.parts import Part, write_part
 from spillover_jobs.scans import Scan
-from spillover_jobs.tables import read_parquet, spark_path
+from spillover_jobs.tables import as_frame, spark_path
 
 _PARTS = "name string, size long, rows long"
 
@@ -20,7 +20,7 @@ _PARTS = "name string, size long, rows long"
 def on_graphframes(edges: Scan, links: Scan, reset: float, rounds: int, keep: Keep) -> Scan:
     """`node`, `pagerank` and a `label` for its component."""
     spark, folder = keep.tasks.start_spark(), keep.step.checkpoints
-    frame = partial(_frame, spark)
+    frame = partial(as_frame, spark)
     checkpoints = spark.sparkContext.getCheckpointDir()
     spark.sparkContext.setCheckpointDir(spark_path(folder))
     try:
@@ -39,7 +39,7 @@ def _measures(
     """Most accounts have one neighbour. Folding each into that neighbour leaves a small core."""
 
     def keep(frame: DataFrame) -> DataFrame:
-        return _frame(frame.sparkSession, write(frame))
+        return as_frame(frame.sparkSession, write(frame))
 
     nodes = keep(
         links.groupBy(F.col("src").alias("id")).agg(
@@ -78,10 +78,6 @@ def _components(graph: GraphFrame) -> DataFrame:
     if is_adaptive and spark.sparkContext.master.startswith("local["):
         return graph.connectedComponents(algorithm="randomized_contraction")
     return graph.connectedComponents(algorithm="two_phase", broadcastThreshold=-1)
-
-
-def _frame(spark: SparkSession, scan: Scan) -> DataFrame:
-    return read_parquet(spark, [f"{scan.folder}/{part.name}" for part in scan.parts], scan.schema)
 
 
 def _written(folder: str, frame: DataFrame) -> Scan:
