@@ -38,8 +38,8 @@ class BuildSettings(Section):
     pagerank_rounds: int = Field(default=10, ge=1, le=100)
     """Rounds of PageRank."""
     small_graph_edges: NonNegativeInt = 10_000_000
-    """A pre-cutoff graph with fewer edges is measured on the driver, in about 100 bytes an edge,
-    which is far quicker than GraphFrames' many rounds. The results are the same."""
+    """A pre-cutoff graph with fewer edges is measured on the driver, which is far quicker
+    than GraphFrames' many rounds. The results are the same."""
     metapaths: Annotated[Names, Field(min_length=1)] = (
         "user-tweet-hashtag",
         "user-tweet-user",
