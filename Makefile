@@ -14,7 +14,7 @@ $(BIN)/uv:
 
 .venv/ready: pyproject.toml constraints.txt | $(BIN)/uv
 	$(UV) install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable . --group dev
-	$(BIN)/python -c 'from spillover_jobs.java import find_java; find_java()' 2>/dev/null \
+	$(BIN)/python -c 'from spillover_jobs.spark.java import find_java; find_java()' 2>/dev/null \
 		|| $(BIN)/python tools/conda_install.py .venv/jvm openjdk=17
 	$(BIN)/python -c 'from spillover_jobs.jars import fetch_jars; fetch_jars()'
 	touch $@

@@ -21,14 +21,14 @@ from pyspark.sql.types import StructType
 
 from benchmarks.harness import DATA, race
 from benchmarks.stock.ingest import SCHEMA, sightings_of
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
+from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest import plan
 from spillover_jobs.ingest.decode import DECODED, decode, decode_task
-from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.listing import list_files
-from spillover_jobs.session import spark_session
+from spillover_jobs.spark.session import spark_session
 from spillover_jobs.tasks import start_tasks
 
 STOCKNET = sorted((DATA / "dumps" / "stocknet").glob("*.gz"))

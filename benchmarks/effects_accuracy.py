@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 from spillover_training.effects.job import effects
 

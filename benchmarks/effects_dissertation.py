@@ -14,14 +14,14 @@ from scipy.special import expit
 
 from benchmarks.effects_study import SETTINGS, observe
 from spillover.simulators.study import simulate_dissertation
-from spillover_training.effects import linear
-from spillover_training.effects.balance import balance
-from spillover_training.effects.classical import Classical
-from spillover_training.effects.features import Block
-from spillover_training.effects.link_network import gnn_embeddings
-from spillover_training.effects.matching import match, pair_weights
-from spillover_training.effects.networks import OutcomeNetwork, train
-from spillover_training.worker import Worker
+from spillover_training.effects.designs.classical import Classical
+from spillover_training.effects.designs.matching import match, pair_weights
+from spillover_training.effects.diagnostics.balance import balance
+from spillover_training.effects.learners.features import Block
+from spillover_training.effects.learners.link_network import gnn_embeddings
+from spillover_training.effects.learners.networks import OutcomeNetwork, train
+from spillover_training.runtime.worker import Worker
+from spillover_training.stats import linear
 
 _RIVALS = {
     ("matching_replacement", "att"): "matching",

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from spillover_training.design import design_matrix
-from spillover_training.effects import linear
-from spillover_training.effects.estimators import contrast
-from spillover_training.effects.matching import match, pair_weights
+from spillover_training.data.design import design_matrix
+from spillover_training.effects.designs.contrasts import contrast
+from spillover_training.effects.designs.matching import match, pair_weights
+from spillover_training.stats import linear
 
 _COLUMNS = 8
 _MATCHIT = """

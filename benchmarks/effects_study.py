@@ -5,11 +5,11 @@ import pandas as pd
 
 from spillover.simulators.study import SimulatedStudy
 from spillover_graphlib.settings.effects import EffectsSettings
-from spillover_training.effects.analysis import Analysis
-from spillover_training.effects.features import Observations, assemble
-from spillover_training.effects.learners import cross_fit
+from spillover_training.effects.designs.between_units import Analysis
+from spillover_training.effects.learners.cross_fitting import cross_fit
+from spillover_training.effects.learners.features import Observations, assemble
 from spillover_training.effects.study import Study, check_answerable
-from spillover_training.worker import Worker
+from spillover_training.runtime.worker import Worker
 
 SETTINGS = EffectsSettings()
 

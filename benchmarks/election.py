@@ -20,7 +20,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 import spillover
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.memory import PeakMemory
 
 COMMAND = sys.executable, "-m", "spillover"

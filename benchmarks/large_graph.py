@@ -15,11 +15,11 @@ import torch
 from torch.nn import functional
 
 from benchmarks.harness import heavy_tailed_edges
-from spillover_graphlib.graph import Graph, aggregate
-from spillover_graphlib.sampler import ALL, sample_neighbours
-from spillover_training.encoder import GraphEncoder
-from spillover_training.loop import Schedule, Task, fit
-from spillover_training.worker import Worker
+from spillover_graphlib.graph.csr import Graph, aggregate
+from spillover_graphlib.graph.sampler import ALL, sample_neighbours
+from spillover_training.nn.encoder import GraphEncoder
+from spillover_training.runtime.loop import Schedule, Task, fit
+from spillover_training.runtime.worker import Worker
 
 FANOUTS, WIDTH, BATCH, STEPS, CHUNK = [15, 10], 16, 1024, 1000, 5_000_000
 

@@ -13,7 +13,7 @@ from scipy.special import expit, ndtr
 from scipy.stats import binom
 
 from spillover.simulators.epidemic.population import draw_population
-from spillover_graphlib.graph import Graph
+from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.policies import Policy

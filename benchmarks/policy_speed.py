@@ -25,7 +25,7 @@ from scipy.special import expit
 from benchmarks.harness import heavy_tailed_edges, race
 from benchmarks.policy_coverage import MODELS, World
 from spillover.simulators.epidemic.population import draw_population
-from spillover_graphlib.graph import Graph, aggregate
+from spillover_graphlib.graph.csr import Graph, aggregate
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.estimate import Analysis

@@ -19,14 +19,14 @@ from benchmarks.harness import DATA
 from spillover.simulators.epidemic.outbreak import Disease, Outbreak, run_outbreak, true_value
 from spillover.simulators.epidemic.population import Population
 from spillover.simulators.epidemic.tables import outbreak_tables
-from spillover_graphlib.graph import Graph
+from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import DeepSettings, PolicySettings
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.own_tables import read_study
 from spillover_training.policy.policies import Policy
 from spillover_training.policy.study import Study
-from spillover_training.policy.targeting import Estimate
+from spillover_training.policy.tmle.targeting import Estimate
 
 DISEASES = {
     "paper": Disease(),
@@ -127,8 +127,8 @@ def estimates(
 
 
 def deep_estimates(analysis: Analysis, ablate: bool) -> Iterator[tuple[str, list[Estimate]]]:
-    from spillover_training.policy.deep import deep_tmle
-    from spillover_training.worker import Worker
+    from spillover_training.policy.deep.estimator import deep_tmle
+    from spillover_training.runtime.worker import Worker
 
     adversaries = {"deep": 1.0} | ({"deep, no adversary": 0.0} if ablate else {})
     yield from deep_tmle(Worker(), analysis, adversaries).items()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import DATA
 from benchmarks.recommend_data import built_lake, movielens
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 from spillover_training.recommend.job import recommend
 

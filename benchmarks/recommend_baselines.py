@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.recommend_data import built_lake
 from spillover.simulators.tweets import simulate_tweets
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 from spillover_training.recommend.job import recommend
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 
 
@@ -18,7 +18,7 @@ def built_lake(folder: Path, dumps: Path) -> Lake:
     """Ingest and build with default settings."""
     from spillover_jobs.build.job import build
     from spillover_jobs.ingest.job import ingest
-    from spillover_jobs.session import spark_session
+    from spillover_jobs.spark.session import spark_session
 
     lake, settings = Lake(folder), Settings()
     with spark_session(settings):

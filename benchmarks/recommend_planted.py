@@ -10,13 +10,13 @@ import pandas as pd
 
 from spillover.simulators.interactions import planted_drift, planted_minority
 from spillover_graphlib.settings import Settings
-from spillover_training.recommend.debias import log_forecast
-from spillover_training.recommend.from_tables import read_tables
-from spillover_training.recommend.heldout import HeldOut
-from spillover_training.recommend.history import History
-from spillover_training.recommend.models.attention_fair import AttentionFair
+from spillover_training.recommend.data.from_tables import read_tables
+from spillover_training.recommend.data.history import History
+from spillover_training.recommend.evaluation.heldout import HeldOut
 from spillover_training.recommend.models.base import Trial
-from spillover_training.worker import Worker
+from spillover_training.recommend.models.neural.attention_fair import AttentionFair
+from spillover_training.recommend.serving.debias import log_forecast
+from spillover_training.runtime.worker import Worker
 
 MODEL = AttentionFair()
 

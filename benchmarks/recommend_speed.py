@@ -15,9 +15,9 @@ from torch import nn
 from torch_geometric.nn import HANConv
 
 from benchmarks.harness import race
-from spillover_training.recommend.models.attention import MetapathAttention
-from spillover_training.recommend.models.views import Instances
-from spillover_training.recommend.scoring import Scorer, top_k
+from spillover_training.recommend.models.neural.attention import MetapathAttention
+from spillover_training.recommend.models.neural.views import Instances
+from spillover_training.recommend.serving.scoring import Scorer, top_k
 
 WIDTH, HEADS, K = 64, 4, 20
 

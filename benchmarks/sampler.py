@@ -18,9 +18,9 @@ from torch_geometric.loader import NeighborLoader
 from torch_geometric.nn import GraphSAGE
 
 from benchmarks.harness import heavy_tailed_edges, race
-from spillover_graphlib.graph import Graph
-from spillover_graphlib.sampler import sample_neighbours
-from spillover_training.encoder import GraphEncoder
+from spillover_graphlib.graph.csr import Graph
+from spillover_graphlib.graph.sampler import sample_neighbours
+from spillover_training.nn.encoder import GraphEncoder
 
 FANOUTS, BATCH, WIDTH, BATCHES = [15, 10], 1024, 64, 40
 

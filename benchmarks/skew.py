@@ -15,12 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.build import USER_COVARIATES
 from spillover_graphlib.schemas.ingest import PROFILES, TWEETS, USERS
 from spillover_graphlib.schemas.table import TIME
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 from spillover_jobs.build.job import build
 
 CHAIN = 10_000

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     )
     from spillover.graphs import to_data, to_hetero_data, write_graphml
     from spillover_graphlib.errors import InputError, OperationError, Unanswerable
-    from spillover_graphlib.result import Result
-    from spillover_training.loader import neighbor_loader
+    from spillover_graphlib.lake.result import Result
+    from spillover_training.data.loader import neighbor_loader
 
 __all__ = [
     "InputError",
@@ -55,7 +55,7 @@ _HOMES = (
     "spillover_graphlib.errors",
     "spillover.api",
     "spillover.graphs",
-    "spillover_training.loader",
+    "spillover_training.data.loader",
 )
 """Lightest first: the search stops at the first that has the name."""
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from spillover_graphlib.errors import InputError, Unanswerable
-from spillover_graphlib.lake import Lake, Snapshot
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def run(
     settings: Overrides = None,
 ) -> Result:
     """Ingest, build, answer each question that the data can answer, and write the report."""
-    from spillover_graphlib.lock import locked
+    from spillover_graphlib.lake.lock import locked
     from spillover_graphlib.reuse import reusing
 
     chosen = _settings(config, settings, {"training.workers": workers})
@@ -194,7 +194,7 @@ def maintain(
     lake: Location, *, config: Location | None = None, settings: Overrides = None
 ) -> Result:
     """Compact the tables, and delete the files that no kept build or run needs."""
-    from spillover_graphlib import upkeep
+    from spillover_graphlib.lake import upkeep
 
     return upkeep.maintain(Lake(lake), _settings(config, settings))
 

@@ -6,12 +6,12 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover_graphlib.lake import Lake, Snapshot
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.ingest import TWEETS
 from spillover_graphlib.schemas.table import Table
-from spillover_graphlib.step import Step
-from spillover_jobs.ingest.forgotten import Forgotten
+from spillover_jobs.forget.forgotten import Forgotten
 
 _SERIAL = r"^\d{1,7}$"
 """An id so short that a user's own tables may well give it to both a user and an item."""

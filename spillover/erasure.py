@@ -15,19 +15,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.erased_results import remove_from_results
-from spillover_graphlib import storage, upkeep
-from spillover_graphlib.commit import Commit, last_answered
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
-from spillover_graphlib.lock import locked
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import storage, upkeep
+from spillover_graphlib.lake.commit import Commit, last_answered
+from spillover_graphlib.lake.lock import locked
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORGETTING
 from spillover_graphlib.schemas.ingest import DUMP_FILES, PROFILES, USERS
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 from spillover_graphlib.tabular import Source, read_table
-from spillover_jobs.ingest.forgotten import Forgotten, add_tombstones
+from spillover_jobs.forget.forgotten import Forgotten, add_tombstones
 
 _MODEL = re.compile(r"[^/]+/[0-9a-f]{16}\.safetensors.*")
 _REPORT = "report.html"
@@ -110,7 +110,7 @@ def _one_spark(lake: Lake, settings: Settings) -> Iterator[None]:
     if lake.last("ingest") is None:
         yield
         return
-    from spillover_jobs.session import spark_session
+    from spillover_jobs.spark.session import spark_session
 
     with spark_session(settings, lake):
         yield
@@ -122,7 +122,7 @@ def _remove_from_ingest(lake: Lake, settings: Settings, names: list[str]) -> Non
             add_tombstones(step, _as_in_dumps(names))
             step.commit("")
         return
-    from spillover_jobs.ingest.forget import forget_accounts
+    from spillover_jobs.forget.job import forget_accounts
 
     with begin(lake, "ingest", last.chosen("seed", "read", "ingest", base=settings)) as step:
         forget_accounts(step, _as_in_dumps(names))

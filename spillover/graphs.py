@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.reporting.text import xml_safe
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake, Snapshot
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.schemas.build import EVENTS, NODES, RELATIONS, USER_COVARIATES
 from spillover_graphlib.schemas.ingest import USERS
-from spillover_training.design import design_matrix, user_covariates
+from spillover_training.data.covariates import user_covariates
+from spillover_training.data.design import design_matrix
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData

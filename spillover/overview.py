@@ -3,10 +3,10 @@
 from typing import Any
 
 from spillover.staleness import Stale, why_stale
-from spillover_graphlib import storage
-from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Lake, data_files
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake, data_files
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORGETTING, UPKEEP
 from spillover_jobs.ingest.listing import Pending, pending_files

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spillover_graphlib.commit import Commit, last_answered
+from spillover_graphlib.lake.commit import Commit, last_answered
 from spillover_graphlib.schemas.ingest import BUILD_INPUTS
 
 

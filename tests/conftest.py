@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -30,7 +30,7 @@ def lake(tmp_path):
 def spark():
     """The suite's one Spark session, which every job then finds active."""
     from spillover_graphlib.settings import Settings
-    from spillover_jobs.session import spark_session
+    from spillover_jobs.spark.session import spark_session
 
     with spark_session(Settings()) as session:
         yield session
@@ -66,7 +66,7 @@ def any_lake(request, tmp_path):
 def ray_cluster():
     """The suite's one Ray cluster, which every launch with `training.workers` then finds."""
     from spillover_graphlib.settings.training import TrainingSettings
-    from spillover_training.ray_session import ray_session
+    from spillover_training.runtime.ray_session import ray_session
 
     with ray_session(TrainingSettings(workers=2)):
         yield

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from spillover.graphs import RetweetEdges, to_data, to_hetero_data, write_graphml
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from tests.report import small_lake
 from tests.report.small_lake import IDS, RETWEETS, day
 

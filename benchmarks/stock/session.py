@@ -5,9 +5,9 @@ import sys
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spillover_jobs.embedded import DELTA
 from spillover_jobs.jars import fetch_jars
-from spillover_jobs.java import find_java
+from spillover_jobs.spark.embedded import DELTA
+from spillover_jobs.spark.java import find_java
 
 
 def stock_session(scratch: str) -> SparkSession:

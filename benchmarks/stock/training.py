@@ -17,9 +17,9 @@ from torch_geometric.utils import trim_to_layer
 
 import spillover
 from spillover_graphlib.errors import Unanswerable
-from spillover_training import ray_train
-from spillover_training.encoder import GraphEncoder
-from spillover_training.recommend.models import attention
+from spillover_training.nn.encoder import GraphEncoder
+from spillover_training.recommend.models.neural import attention
+from spillover_training.runtime import ray_train
 
 _graphs = {}
 

@@ -12,8 +12,9 @@ from urllib.request import urlopen
 
 from platformdirs import user_cache_path
 
-from spillover_graphlib import progress, storage
+from spillover_graphlib import progress
 from spillover_graphlib.errors import OperationError
+from spillover_graphlib.lake import storage
 
 _MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 

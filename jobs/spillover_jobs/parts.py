@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.transaction import AddAction, RemoveAction
 
-from spillover_graphlib import storage
+from spillover_graphlib.lake import storage
 
 _BATCHES_IN_ROW_GROUP = 25
 

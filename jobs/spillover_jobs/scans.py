@@ -10,8 +10,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spillover_graphlib import storage
-from spillover_graphlib.lake import Snapshot, data_files
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Snapshot, data_files
 from spillover_graphlib.schemas.table import Table
 from spillover_jobs.parts import Part
 from spillover_jobs.tasks import ROWS_IN_TASK, Feed, Tasks

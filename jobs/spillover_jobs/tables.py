@@ -7,9 +7,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import DataType, StructType
 
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.table import Table
-from spillover_graphlib.step import Step
 from spillover_jobs.scans import Scan
 
 # A cluster may be set to skip files that it cannot read, which would lose rows without a word.

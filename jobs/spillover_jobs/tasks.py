@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import polars as pl
 
 from spillover_graphlib.cores import in_threads, usable_cores
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Tasks:
 
     def start_spark(self) -> "SparkSession":
         if self._spark is None:
-            from spillover_jobs.session import spark_session
+            from spillover_jobs.spark.session import spark_session
 
             session = spark_session(self._settings, self._lake)
             self._spark = self._stack.enter_context(session)

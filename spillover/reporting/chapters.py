@@ -6,8 +6,8 @@ from importlib import import_module
 
 from spillover.reporting.blocks import Part
 from spillover.staleness import why_stale
-from spillover_graphlib.commit import Commit, last_answered
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.commit import Commit, last_answered
+from spillover_graphlib.lake.snapshot import Snapshot
 
 SECTIONS = {
     "effects": {"effects": "Effects"},

@@ -4,11 +4,12 @@ from spillover.reporting.chapters import Chapter, question_chapters, staleness
 from spillover.reporting.figures import house_style
 from spillover.reporting.render import render
 from spillover.reporting.sections import data, record
-from spillover_graphlib import progress, storage
-from spillover_graphlib.commit import last_answered
+from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.commit import last_answered
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 
 

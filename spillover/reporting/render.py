@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from spillover.reporting import text
 from spillover.reporting.chapters import Chapter
 from spillover.reporting.figures import to_svg
-from spillover_graphlib.commit import Commit
+from spillover_graphlib.lake.commit import Commit
 
 
 def render(title: str, last: Commit, chapters: Sequence[Chapter]) -> bytes:

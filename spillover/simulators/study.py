@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from spillover_graphlib.graph import Graph
+from spillover_graphlib.graph.csr import Graph
 
 _COMMUNITIES = 5
 _TOPICS = 10

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
-from spillover_graphlib import storage
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import TABLES
 from tests.servers import SECRET, running
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import spillover
-from spillover_graphlib import storage
+from spillover_graphlib.lake import storage
 from tests.clusters.common import command
 
 LOCAL = """

@@ -15,9 +15,9 @@ import pytest
 import yaml
 from deltalake import write_deltalake
 
-from spillover_graphlib import storage
-from spillover_graphlib.lake import Lake
-from spillover_training.ray_session import loopback_environment
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_training.runtime.ray_session import loopback_environment
 from tests.clusters import common
 from tests.clusters.common import ROOT, command, files
 from tests.servers import SECRET, listening, running, wait_for

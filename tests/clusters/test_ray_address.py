@@ -4,7 +4,7 @@ import sys
 JOIN = """
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.training import TrainingSettings
-from spillover_training.ray_session import ray_session
+from spillover_training.runtime.ray_session import ray_session
 try:
     ray_session(TrainingSettings(ray_address="http://127.0.0.1:8265")).__enter__()
 except InputError as error:

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from spillover_graphlib import storage
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake
 from tests.clusters import common
 from tests.clusters.common import command, files
 

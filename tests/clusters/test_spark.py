@@ -14,7 +14,7 @@ import pyspark
 import pytest
 
 from spillover_jobs.jars import fetch_jars
-from spillover_jobs.java import find_java
+from spillover_jobs.spark.java import find_java
 from tests.clusters import common
 from tests.clusters.common import command
 from tests.servers import SECRET, free_ports, running, wait_for

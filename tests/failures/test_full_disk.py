@@ -11,11 +11,11 @@ import pytest
 
 import spillover
 from spillover_graphlib.errors import OperationError
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.build import NODES
 from spillover_graphlib.schemas.commits import FORMAT_VERSION
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 from tests.failures.commands import command_line, finish
 from tests.lake.lakes import contents, unpack
 

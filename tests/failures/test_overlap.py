@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import spillover
-from spillover_graphlib import storage
 from spillover_graphlib.errors import OperationError
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.build import NODES
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 
 
 def test_writers_that_may_wait_take_turns_and_lose_nothing(any_lake):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import spillover
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from tests.failures.commands import command_line, finish, has_new, started
 from tests.lake.lakes import contents, traces
 from tools.sample_lake import USERS

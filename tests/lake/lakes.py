@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import TABLES
 from tools.sample_lake import FORMATS
 

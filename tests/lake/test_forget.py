@@ -12,15 +12,15 @@ import pytest
 
 import spillover
 from spillover import erasure
-from spillover_graphlib import step as steps
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake import step as steps
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings import Settings
-from spillover_jobs.ingest.forgotten import Forgotten, account_hash
+from spillover_jobs.forget.forgotten import Forgotten, account_hash
+from tests.jobs.readers.samples import lines, retweet, status
 from tests.lake.lakes import contents, traces
-from tests.readers.samples import lines, retweet, status
 
 ID, HANDLE, WORDS = "555000111222", "Quiet_Heron", "zebra marmalade"
 

@@ -10,14 +10,14 @@ from deltalake import DeltaTable, Field
 
 import spillover
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORMAT_VERSION
 from spillover_graphlib.schemas.table import STRING, column, result_table
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 from spillover_jobs.scans import Scan
+from tests.jobs.readers.samples import deletion, lines, status
 from tests.lake.lakes import contents, traces, unpack
-from tests.readers.samples import deletion, lines, status
 
 NODES, EFFECTS = TABLES["nodes"], TABLES["effects"]
 VERSIONS = range(1, FORMAT_VERSION + 1)

@@ -6,9 +6,9 @@ import pytest
 
 import spillover
 from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 from tests.lake.lakes import contents
 
 NODES, EVENTS, EFFECTS = TABLES["nodes"], TABLES["events"], TABLES["effects"]
@@ -93,7 +93,7 @@ def test_a_users_own_files_under_a_tables_name_are_never_taken_over(lake, is_del
 
 def test_compacting_files_that_spark_and_arrow_wrote_changes_no_row(sample, monkeypatch):
     before = contents(sample.latest())
-    monkeypatch.setattr("spillover_graphlib.upkeep._SMALL_FILES", 1)
+    monkeypatch.setattr("spillover_graphlib.lake.upkeep._SMALL_FILES", 1)
     assert maintain(sample).facts["compacted_tables"] > 0
     assert contents(sample.latest()) == before
     assert not spillover.status(sample.uri).facts["stale"]

@@ -7,11 +7,11 @@ import pytest
 import spillover
 from spillover.reporting.chapters import staleness
 from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
 from spillover_jobs.ingest.listing import checksum
-from tests.readers.samples import lines, status
+from tests.jobs.readers.samples import lines, status
 
 
 def commit(lake, command, name=None, *, reads=None, writes=(), **facts):

@@ -6,10 +6,10 @@ import pytest
 from deltalake import DeltaTable
 
 from spillover_graphlib.errors import InputError, OperationError, Unanswerable
+from spillover_graphlib.lake.step import begin
+from spillover_graphlib.lake.upkeep import maintain
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
-from spillover_graphlib.upkeep import maintain
 
 NODES, EFFECTS, BALANCE = TABLES["nodes"], TABLES["effects"], TABLES["balance"]
 
@@ -78,7 +78,7 @@ def test_a_second_writer_stops_until_the_first_is_dead(any_lake):
     build(lake, "a")
     script = f"""
 from spillover_graphlib.schemas import TABLES
-from spillover_graphlib.step import Lake, Settings, begin
+from spillover_graphlib.lake.step import Lake, Settings, begin
 with begin(Lake({lake.uri!r}), "build", Settings(lake={{"lease_seconds": 2}})) as step:
     step.append(TABLES["nodes"], [{{"key": "lost"}}])
     input("holding\\n")

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
-from spillover_graphlib import step
 from spillover_graphlib.errors import Unanswerable
-from spillover_graphlib.lake import Lake
+from spillover_graphlib.lake import step
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
 from tests.report import small_lake
 

@@ -5,7 +5,7 @@ Accounts 1 to 3 retweet account 0 and each other; 4 retweets 3, 5 retweets 4, an
 
 from datetime import UTC, datetime, timedelta
 
-from spillover_graphlib import step
+from spillover_graphlib.lake import step
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings import Settings
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from spillover.reporting.page import report
-from spillover_graphlib import step, storage
 from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.lake import step, storage
 from spillover_graphlib.settings import Settings
 from tests.report import small_lake
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from spillover_graphlib.errors import Unanswerable
-from spillover_training.loop import Schedule, Task, fit
+from spillover_training.runtime.loop import Schedule, Task, fit
 
 # Nine examples in batches of at most two leave the second worker nothing in each last step.
 SCHEDULE = Schedule(epochs=6, batch_size=2, learning_rate=0.1)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from spillover_graphlib.graph import Graph
-from spillover_graphlib.sampler import ALL, sample_neighbours
-from spillover_training import encoder
-from spillover_training.encoder import GraphEncoder
+from spillover_graphlib.graph.csr import Graph
+from spillover_graphlib.graph.sampler import ALL, sample_neighbours
+from spillover_training.nn import encoder
+from spillover_training.nn.encoder import GraphEncoder
 
 
 @pytest.mark.parametrize("architecture", ["sage", "gcn", "gat"])

@@ -2,10 +2,10 @@ import numpy as np
 import psutil
 import pytest
 
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import begin
-from spillover_training.launch import launch
-from spillover_training.worker import Worker
+from spillover_training.runtime.launch import launch
+from spillover_training.runtime.worker import Worker
 from tests.training import on_workers
 
 DATA = np.random.default_rng(0).normal(size=(9, 3)).astype(np.float32)

@@ -2,7 +2,7 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.nn import GraphSAGE
 
-from spillover_training.loader import neighbor_loader
+from spillover_training.data.loader import neighbor_loader
 
 
 def test_a_stock_pyg_model_gets_its_full_graph_output_from_the_loader():

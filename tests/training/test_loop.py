@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from spillover_training.loop import Schedule, Task, fit
-from spillover_training.worker import Worker
+from spillover_training.runtime.loop import Schedule, Task, fit
+from spillover_training.runtime.worker import Worker
 
 
 class Line(Task):

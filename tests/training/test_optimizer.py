@@ -1,7 +1,7 @@
 import torch
 
-from spillover_training.optimizer import AdamW
-from spillover_training.products import linear
+from spillover_training.nn.products import linear
+from spillover_training.runtime.optimizer import AdamW
 
 
 def test_steps_equal_pytorchs_even_where_a_weight_has_no_gradient():

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import pyarrow as pa
 from pyarrow import fs
 
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import storage
 from spillover_graphlib.settings.read import ReadSettings
 from spillover_graphlib.tabular.delimited import DelimitedFile
 

@@ -4,22 +4,24 @@ from functools import partial
 
 import polars as pl
 
-from spillover_graphlib.lake import Lake, Snapshot
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
+from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas import build as schemas
 from spillover_graphlib.schemas.ingest import BUILD_INPUTS
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import Step, begin
-from spillover_jobs.build import covariates, events, network, timeline, topics
-from spillover_jobs.build.exposures import write_exposures
-from spillover_jobs.build.metapaths import write_instances
-from spillover_jobs.build.nodes import number_nodes, with_node
-from spillover_jobs.build.phrases import phrases
+from spillover_jobs.build import covariates, timeline
+from spillover_jobs.build.graph import events, network
+from spillover_jobs.build.graph.metapaths import write_instances
+from spillover_jobs.build.graph.nodes import number_nodes, with_node
 from spillover_jobs.build.plan import Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
+from spillover_jobs.build.text import topics
+from spillover_jobs.build.text.phrases import phrases
 from spillover_jobs.build.writer import Keep, scratch
 from spillover_jobs.ingest.handles import known_ids, with_ids
 from spillover_jobs.scans import Scan
+from spillover_jobs.studies.exposures import write_exposures
 
 
 def build(lake: Lake, settings: Settings) -> Result:

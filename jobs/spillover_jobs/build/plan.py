@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 import xxhash
 
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.ingest import ACCOUNTS, BUILD_INPUTS, PROFILES, TWEETS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.build import BuildSettings
 from spillover_graphlib.tabular import read_table
-from spillover_jobs.build.metapaths import chosen_metapaths
+from spillover_jobs.build.graph.metapaths import chosen_metapaths
 from spillover_jobs.readers.tweets import fold
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas import build as tables
 from spillover_jobs.build.plan import Plan
 

@@ -12,9 +12,9 @@ from typing import TypeAlias
 import polars as pl
 import pyarrow as pa
 
-from spillover_graphlib import storage
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.table import Table
-from spillover_graphlib.step import Step
 from spillover_jobs.parts import commit, write_part
 from spillover_jobs.scans import Scan
 from spillover_jobs.tasks import Tasks, start_tasks

@@ -4,12 +4,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.ingest import ACCOUNTS, USERS
 from spillover_graphlib.settings.read import ReadSettings
-from spillover_graphlib.step import Step
 from spillover_graphlib.tabular import Source, read_table
-from spillover_jobs.ingest.forgotten import Forgotten
+from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest.raw_tables import current
 
 _ORDER = [("user_id", "ascending"), ("attribute", "ascending")]

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.step import Step
+from spillover_graphlib.lake.step import Step
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.decode import Decoded
 from spillover_jobs.parts import Part

@@ -15,12 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import storage
 from spillover_graphlib.schemas.ingest import PROFILES, REJECTS, SIGHTINGS, TOMBSTONES
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings import Settings
-from spillover_jobs.ingest.forgotten import Forgotten
+from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest.plan import Piece, cost, share_out
 from spillover_jobs.parts import Part
 from spillover_jobs.readers.files import read_file

@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS
 from spillover_jobs.scans import Scan, Slice
 from spillover_jobs.tasks import Tasks

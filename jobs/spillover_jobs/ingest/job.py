@@ -8,10 +8,11 @@ import msgspec
 import polars as pl
 import pyarrow as pa
 
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas.ingest import (
     ACCOUNTS,
     DUMP_FILES,
@@ -21,19 +22,18 @@ from spillover_graphlib.schemas.ingest import (
     USERS,
 )
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import Step, begin
 from spillover_graphlib.tabular import Source
+from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest import plan, raw_tables
 from spillover_jobs.ingest.accounts import read_accounts, store_accounts, would_change
 from spillover_jobs.ingest.checks import check_ids, check_rejects
 from spillover_jobs.ingest.decode import DECODED, Decoded, decode
-from spillover_jobs.ingest.forgotten import Forgotten
 from spillover_jobs.ingest.listing import DumpFile, known_files, list_files
 from spillover_jobs.ingest.refresh import Change, refresh
 from spillover_jobs.ingest.sentiment import check_scorer, scorer_name
 from spillover_jobs.ingest.summary import account_totals, file_totals, summarise, table_totals
-from spillover_jobs.readers.dialects import TABLE_FORMATS
 from spillover_jobs.readers.findings import Tally
+from spillover_jobs.readers.tables.dialects import TABLE_FORMATS
 from spillover_jobs.scans import Scan
 from spillover_jobs.tasks import Tasks, start_tasks
 

@@ -11,11 +11,11 @@ from typing import Any
 import xxhash
 from pyarrow import fs
 
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake, Snapshot
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.schemas.ingest import DUMP_FILES
-from spillover_jobs.readers.containers import file_chunks, open_file
+from spillover_jobs.readers.io.containers import file_chunks, open_file
 
 _WILDCARD = re.compile(r"[*?[]")
 

@@ -6,11 +6,11 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from pyarrow import fs
 
-from spillover_graphlib import storage
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.ingest import REJECTS
 from spillover_graphlib.schemas.table import Table
-from spillover_graphlib.step import Step
 from spillover_jobs import parts
 from spillover_jobs.ingest.decode import DECODED
 from spillover_jobs.parts import Part

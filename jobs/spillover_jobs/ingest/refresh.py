@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS, TOMBSTONES, TWEETS, USERS
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings.ingest import IngestSettings
-from spillover_graphlib.step import Step
 from spillover_jobs import parts
 from spillover_jobs.ingest import derive, handles, rewriting
 from spillover_jobs.ingest.raw_tables import current

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.table import Table
-from spillover_graphlib.step import Step
 from spillover_jobs import parts
 from spillover_jobs.parts import Part
 from spillover_jobs.scans import Scan, Slice

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.ingest import ACCOUNTS, TOMBSTONES, TWEETS, USERS
 
 _SUMMED = ("records", "read", "notices", "rejected", "derived_ids", "cut")

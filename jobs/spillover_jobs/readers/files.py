@@ -9,10 +9,11 @@ from functools import partial
 from itertools import islice
 from typing import IO, NamedTuple
 
-from spillover_graphlib import storage
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.lake import storage
 from spillover_graphlib.settings import Settings
-from spillover_jobs.readers.containers import (
+from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.io.containers import (
     WORKBOOK,
     Member,
     file_chunks,
@@ -20,10 +21,9 @@ from spillover_jobs.readers.containers import (
     open_file,
     seekable,
 )
-from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.io.streams import peek
 from spillover_jobs.readers.json_dump import JsonDump, is_json
 from spillover_jobs.readers.records import Damaged, NotADump
-from spillover_jobs.readers.streams import peek
 
 
 class Span(NamedTuple):
@@ -65,7 +65,7 @@ def _read_span(
     if is_json(head):
         JsonDump(findings, settings.ingest.sentiment_column).read_lines(chunks, span.first_line)
         return
-    from spillover_jobs.readers.table_dump import read_delimited
+    from spillover_jobs.readers.tables.dump import read_delimited
 
     try:
         read_delimited(head, chunks, settings, findings, span.first_line)
@@ -80,7 +80,7 @@ def _read_member(location: str, member: Member, settings: Settings, findings: Fi
         if member.head == WORKBOOK:
             raise NotADump("a spreadsheet workbook; save the sheet as CSV, with ids as text")
         if member.head.startswith(b"PAR1"):
-            from spillover_jobs.readers.table_dump import read_parquet
+            from spillover_jobs.readers.tables.dump import read_parquet
 
             with seekable(member) as file:
                 read_parquet(file, settings, findings)
@@ -92,7 +92,7 @@ def _read_member(location: str, member: Member, settings: Settings, findings: Fi
             sibling = partial(_sibling, location, member.name)
             JsonDump(findings, settings.ingest.sentiment_column).read(head, chunks, sibling)
         else:
-            from spillover_jobs.readers.table_dump import read_delimited
+            from spillover_jobs.readers.tables.dump import read_delimited
 
             read_delimited(head, chunks, settings, findings)
     except NotADump as what:

@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from spillover_jobs.readers import archive, gnip, snscrape, v1, v2
 from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.io.streams import Chunks, whole_lines
 from spillover_jobs.readers.records import (
     LARGEST_RECORD,
     Damaged,
@@ -21,7 +21,7 @@ from spillover_jobs.readers.records import (
     NotADump,
     Tweet,
 )
-from spillover_jobs.readers.streams import Chunks, whole_lines
+from spillover_jobs.readers.twitter import archive, gnip, snscrape, v1, v2
 from spillover_jobs.readers.values import own_sentiment
 
 FORMATS = (*v1.FORMATS, *v2.FORMATS, *gnip.FORMATS, *snscrape.FORMATS, archive.ACCOUNT)
@@ -216,7 +216,7 @@ def _restart(raw: bytes) -> int | None:
 
 
 def _objects(chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
-    from spillover_jobs.readers.brackets import objects  # Numba is slow to import.
+    from spillover_jobs.readers.io.brackets import objects  # Numba is slow to import.
 
     return objects(chunks, line)
 

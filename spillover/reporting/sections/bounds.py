@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from spillover.reporting.blocks import Chart, Grid, Part, new_figure
 from spillover.reporting.figures import FAINT, INK, PALE, PALETTE
-from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.bounds import ITEM_BOUNDS, PAIR_BOUNDS
 from spillover_training.bounds.summary import Figures, verdict
 

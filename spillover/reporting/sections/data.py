@@ -13,8 +13,8 @@ from spillover.reporting.blocks import Chart, Grid, Part, Tally, new_figure
 from spillover.reporting.figures import INK, PALE, PALETTE
 from spillover.reporting.sections import network, topics
 from spillover.reporting.text import counted
-from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.ingest import DUMP_FILES, REJECTS, TWEETS, USERS
 
 _TOP = 12

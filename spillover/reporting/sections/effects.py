@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
 from spillover.reporting.figures import FAINT, INK, MUTED, PALE, PALETTE
-from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas import effects as tables
 
 _HEADLINE = "cross_fitted_aipw"

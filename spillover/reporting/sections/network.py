@@ -11,7 +11,7 @@ from spillover.graphs import RetweetEdges, profiles
 from spillover.reporting.blocks import Chart, Grid, new_figure
 from spillover.reporting.figures import PALETTE
 from spillover.reporting.text import counted
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 
 _TOP = 12
 _CORE = 250

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
 from spillover.reporting.figures import MUTED, PALETTE
-from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.policy import POLICY_VALUES, POLICY_WEIGHTS
 
 _POLICIES = {

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
 from spillover.reporting.figures import PALE, PALETTE
-from spillover_graphlib.commit import Commit
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas import recommend as tables
 
 _SHOWN_USERS, _SHOWN_ITEMS = 5, 5

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from spillover.reporting.blocks import Grid, Part
-from spillover_graphlib.commit import Commit
+from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.settings import Settings, documented_fields
 
 _ALSO_READS = {"effects": ["training"], "recommend": ["training", "bounds"], "policy": ["training"]}

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from spillover.reporting.blocks import Grid
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.build import PHRASES, TOPICS
 
 _KEYWORDS = 8

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from spillover.simulators.epidemic.population import Population
-from spillover_graphlib.kernels import keyed, uniform
+from spillover_graphlib.graph.kernels import keyed, uniform
 
 TIMES = 11
 _POLICIES = ("all", "top", "bottom", "shift")

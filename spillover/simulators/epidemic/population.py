@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from spillover_graphlib.graph import Graph
+from spillover_graphlib.graph.csr import Graph
 
 _NEW_EDGES, _TRIANGLE_CHANCE = 3, 0.75
 _BRIDGE_CHANCE, _MOST_BRIDGES_EACH = 0.0007, 1.4

@@ -17,9 +17,10 @@ from spillover.simulators.epidemic.outbreak import (
     true_value,
 )
 from spillover.simulators.epidemic.population import GRAPHS, Population, draw_population
-from spillover_graphlib import progress, storage
+from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.result import Result
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.policies import policy_grid
 

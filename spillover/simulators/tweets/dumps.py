@@ -15,9 +15,10 @@ from spillover.simulators.tweets.records import Records
 from spillover.simulators.tweets.study import LARGEST_EFFECT, Study, plant
 from spillover.simulators.tweets.timeline import DAY, DAYS, RETWEET, START, draw_timeline
 from spillover.simulators.tweets.verdicts import Verdicts, draw_verdicts
-from spillover_graphlib import progress, storage
+from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.result import Result
 
 TWEETS_PER_USER = 3_200_000 / 2_187_334
 _FEWEST_USERS = 100

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.errors import InputError, Unanswerable
-from spillover_graphlib.lake import Lake, Snapshot
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.schemas.bounds import OUTCOME_COUNTS
 from spillover_graphlib.settings import Settings
 from spillover_training.bounds.population import Pair, Population, Row, outcome_scale

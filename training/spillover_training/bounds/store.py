@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.errors import Unanswerable
+from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.bounds import ITEM_BOUNDS, OUTCOME_COUNTS, PAIR_BOUNDS
-from spillover_graphlib.step import Step
 from spillover_training.bounds.population import Pair, Population, outcome_scale, totals
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spillover_training.effects.balance import effective_size
-from spillover_training.effects.intervals import Estimate, Linearised
+from spillover_training.effects.diagnostics.balance import effective_size
+from spillover_training.stats.intervals import Estimate, Linearised
 
 Row = dict[str, Any]
 HEADLINE = "cross_fitted_aipw"
@@ -19,6 +19,7 @@ class Findings:
     balance: list[Row] = field(default_factory=list)
     overlap: list[Row] = field(default_factory=list)
     sensitivity: list[Row] = field(default_factory=list)
+    checks: list[Row] = field(default_factory=list)
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     """The weights [n] of the estimators whose balance is reported."""
     facts: Row = field(default_factory=dict)
@@ -40,6 +41,11 @@ class Findings:
                 "headline": (estimator, estimand) == (HEADLINE, "ate"),
             }
         )
+
+    def check(self, name: str, passed: bool | None, detail: str) -> None:
+        """Record a diagnostic, in a whole sentence. None means that the data allow no verdict."""
+        verdict = None if passed is None else bool(passed)
+        self.checks.append({"check": name, "passed": verdict, "detail": detail})
 
     def find(self, estimator: str, estimand: str = "ate") -> Row | None:
         wanted = estimator, estimand

@@ -8,27 +8,35 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from spillover_graphlib import step as steps
 from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError, Unanswerable
-from spillover_graphlib.lake import Lake
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake import step as steps
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import effects as tables
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_graphlib.tabular import Source, source_name
-from spillover_training.design import numeric_columns
-from spillover_training.effects import sources, substudies
-from spillover_training.effects.analysis import Analysis
-from spillover_training.effects.embeddings import node2vec
-from spillover_training.effects.features import Block, Observations, assemble
+from spillover_training.data.design import numeric_columns
+from spillover_training.effects.designs import substudies
+from spillover_training.effects.designs.between_units import Analysis
+from spillover_training.effects.designs.unit_effects import unit_effects
 from spillover_training.effects.findings import Findings
-from spillover_training.effects.learners import Learned, combine_folds, fold_jobs, main_network
+from spillover_training.effects.from_build import from_build
+from spillover_training.effects.from_tables import from_tables
+from spillover_training.effects.inputs import Input
+from spillover_training.effects.learners.cross_fitting import (
+    Learned,
+    combine_folds,
+    fold_jobs,
+    main_network,
+)
+from spillover_training.effects.learners.embeddings import node2vec
+from spillover_training.effects.learners.features import Block, Observations, assemble
 from spillover_training.effects.study import Study
 from spillover_training.effects.summary import describe
-from spillover_training.effects.unit_effects import unit_effects
-from spillover_training.launch import launch
-from spillover_training.worker import Worker
+from spillover_training.runtime.launch import launch
+from spillover_training.runtime.worker import Worker
 
 _THREADS = 3
 """Each study in progress holds a copy of its units' features."""
@@ -62,11 +70,11 @@ def effects(
     with threadpool_limits(1, "blas"), steps.begin(lake, "effects", settings, name) as step:
         with step.timed("read"):
             if units is not None and treatment and outcome:
-                given = sources.from_tables(
+                given = from_tables(
                     settings, units, edges, treatment, outcome, covariates, directed
                 )
             else:
-                given = sources.from_build(*step.open("build"), settings)
+                given = from_build(*step.open("build"), settings)
             study = assemble(given.seen, settings.effects.folds, settings.seed)
         with step.timed("fit"):
             learned, embeddings = launch(
@@ -107,7 +115,9 @@ def _fit(
     folds = fold_jobs(study, settings, seed, sorted({"drl", main_network(study)}))
     embedders: dict[str, Callable[[Worker], Any]] = {}
     if (graph := study.graph) is not None:
-        from spillover_training.effects.link_network import gnn_embeddings  # It imports PyG.
+        from spillover_training.effects.learners.link_network import (
+            gnn_embeddings,  # It imports PyG.
+        )
 
         embedders = {
             "node2vec": lambda _: node2vec(graph, settings.embedding_size, seed),
@@ -118,7 +128,7 @@ def _fit(
 
 
 def _study_all(
-    step: steps.Step, given: sources.Input, pooled: Analysis, embeddings: dict[str, np.ndarray]
+    step: steps.Step, given: Input, pooled: Analysis, embeddings: dict[str, np.ndarray]
 ) -> dict[str, Findings]:
     """Complete the pooled study and each top hashtag's; note the reason for any declined."""
     seen, study = given.seen, pooled.study

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spillover_graphlib.errors import Unanswerable
-from spillover_graphlib.graph import Graph
+from spillover_graphlib.graph.csr import Graph
 
 LEAST_AUTHORS = 15
 

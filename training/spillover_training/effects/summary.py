@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from spillover_training.effects.diagnostics.sensitivity import STRONGEST
 from spillover_training.effects.findings import HEADLINE, Findings, Row
-from spillover_training.effects.sensitivity import STRONGEST
 
 _THIN = 50
 """With fewer effective authors in an arm, the summary calls the evidence thin."""

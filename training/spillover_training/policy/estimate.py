@@ -9,18 +9,18 @@ import numpy as np
 from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.settings.policy import PolicySettings
-from spillover_training.policy.contagion import Contagion
-from spillover_training.policy.forward import Dynamics
-from spillover_training.policy.gformula import g_formula, learn_dynamics
-from spillover_training.policy.panel import AS_OBSERVED, Panel
+from spillover_training.policy.gformula.contagion import Contagion
+from spillover_training.policy.gformula.estimator import g_formula, learn_dynamics
+from spillover_training.policy.gformula.forward import Dynamics
+from spillover_training.policy.gformula.panel import AS_OBSERVED, Panel
+from spillover_training.policy.gformula.transition import Transition
 from spillover_training.policy.policies import Policy
 from spillover_training.policy.study import Course, Study
-from spillover_training.policy.targeting import Estimate
-from spillover_training.policy.terms import Supposed, View
-from spillover_training.policy.tmle import NetworkTmle
-from spillover_training.policy.transition import Transition
-from spillover_training.policy.variance import Dependence
-from spillover_training.policy.weights import Assignment, Weights
+from spillover_training.policy.tmle.estimator import NetworkTmle
+from spillover_training.policy.tmle.targeting import Estimate
+from spillover_training.policy.tmle.terms import Supposed, View
+from spillover_training.policy.tmle.variance import Dependence
+from spillover_training.policy.tmle.weights import Assignment, Weights
 
 _ROWS_OF_COPIES = 1_000_000
 

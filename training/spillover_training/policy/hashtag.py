@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from spillover_graphlib.errors import Unanswerable
-from spillover_graphlib.lake import Snapshot
+from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.build import EXPOSURES
-from spillover_training.design import user_covariates
-from spillover_training.network import retweet_graph
+from spillover_training.data.covariates import user_covariates
+from spillover_training.data.network import retweet_graph
 from spillover_training.policy.study import FEWEST_IN_GROUP, Course, Study, covariate_tables
 
 

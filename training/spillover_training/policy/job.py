@@ -6,11 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas.policy import POLICY_CHOICES, POLICY_VALUES, POLICY_WEIGHTS
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import Step, begin
 from spillover_graphlib.tabular import Source, source_name
 from spillover_training.policy.estimate import Analysis, choose_estimators
 from spillover_training.policy.hashtag import hashtag_study
@@ -19,7 +19,7 @@ from spillover_training.policy.policies import policy_grid
 from spillover_training.policy.results import choice_rows, value_rows, weight_rows
 from spillover_training.policy.study import Study
 from spillover_training.policy.summary import describe, study_facts, summarise
-from spillover_training.policy.targeting import Estimate
+from spillover_training.policy.tmle.targeting import Estimate
 
 
 def policy(
@@ -97,8 +97,8 @@ def _estimate(step: Step, analysis: Analysis) -> dict[str, list[Estimate]]:
             estimates["g_formula"] = analysis.g_formula()
     if "deep" in wanted:
         with step.timed("deep"):
-            from spillover_training.launch import launch
-            from spillover_training.policy.deep import deep_tmle
+            from spillover_training.policy.deep.estimator import deep_tmle
+            from spillover_training.runtime.launch import launch
 
             # At one time point a policy leaves the covariates as they are: nothing to tell apart.
             weight = analysis.settings.deep.adversary if study.steps > 1 else 0

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from spillover_graphlib.errors import InputError, Unanswerable
-from spillover_graphlib.graph import Graph
+from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_graphlib.tabular import Source, binary, read_table
 from spillover_graphlib.tabular.names import normalise
-from spillover_training.network import check_units, number_edges
-from spillover_training.policy.cuts import edges_under, matching_rule
+from spillover_training.data.network import check_units, number_edges
+from spillover_training.policy.quarantine import edges_under, matching_rule
 from spillover_training.policy.study import FEWEST_IN_GROUP, Course, Study, covariate_tables
 
 MOST_STEPS = 200

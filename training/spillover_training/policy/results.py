@@ -4,7 +4,7 @@ from typing import Any
 
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.study import Study
-from spillover_training.policy.targeting import Estimate
+from spillover_training.policy.tmle.targeting import Estimate
 
 Row = dict[str, Any]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from spillover_graphlib.errors import Unanswerable
-from spillover_graphlib.graph import Graph
-from spillover_training.design import numeric_columns
+from spillover_graphlib.graph.csr import Graph
+from spillover_training.data.design import numeric_columns
 
 FEWEST_IN_GROUP = 20
 """The fewest treated units with an outcome, and untreated ones, that a study needs."""

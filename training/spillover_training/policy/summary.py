@@ -5,8 +5,8 @@ from typing import Any
 
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.results import Row, is_short_sighted
-from spillover_training.policy.tmle import spillover_witnesses
-from spillover_training.policy.weights import FEWEST_EFFECTIVE_UNITS
+from spillover_training.policy.tmle.estimator import spillover_witnesses
+from spillover_training.policy.tmle.weights import FEWEST_EFFECTIVE_UNITS
 
 _METHODS = {
     "tmle": "network TMLE",

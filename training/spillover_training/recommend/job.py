@@ -5,23 +5,23 @@ from typing import Any
 import numpy as np
 
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.lake import Lake
-from spillover_graphlib.result import Result
+from spillover_graphlib.lake.result import Result
+from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas import recommend as tables
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.step import Step, begin
 from spillover_graphlib.tabular import Source, source_name
 from spillover_training.bounds.store import store_bounds
-from spillover_training.launch import launch
-from spillover_training.recommend import rows, saved
-from spillover_training.recommend.from_build import read_build
-from spillover_training.recommend.from_tables import read_tables
-from spillover_training.recommend.history import History
+from spillover_training.recommend.data.from_build import read_build
+from spillover_training.recommend.data.from_tables import read_tables
+from spillover_training.recommend.data.history import History
+from spillover_training.recommend.data.sources import Data
+from spillover_training.recommend.evaluation.experiment import study
 from spillover_training.recommend.models.registry import MOST_USERS_OF_OTHERS, SCALABLE
-from spillover_training.recommend.serving import Published, serve_saved
-from spillover_training.recommend.sources import Data
-from spillover_training.recommend.study import study
+from spillover_training.recommend.serving import rows, saved
+from spillover_training.recommend.serving.lists import Published, serve_saved
 from spillover_training.recommend.summary import summarise
+from spillover_training.runtime.launch import launch
 
 
 def recommend(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spillover_training.recommend.corpus import AT_RANDOM
+from spillover_training.recommend.data.corpus import AT_RANDOM
 
 _THIN = 200
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from spillover_training.recommend.debias import Mode
-from spillover_training.recommend.heldout import HeldOut
-from spillover_training.recommend.history import History
-from spillover_training.recommend.scoring import Scorer
-from spillover_training.worker import Worker
+from spillover_training.recommend.data.history import History
+from spillover_training.recommend.evaluation.heldout import HeldOut
+from spillover_training.recommend.serving.debias import Mode
+from spillover_training.recommend.serving.scoring import Scorer
+from spillover_training.runtime.worker import Worker
 
 Options = dict[str, Any]
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
-from spillover_training.recommend.debias import rescaled
-from spillover_training.recommend.history import History
+from spillover_training.recommend.data.history import History
 from spillover_training.recommend.models.base import Model, Options, Trained, Trial
-from spillover_training.recommend.scoring import Links, Scorer
+from spillover_training.recommend.serving.debias import rescaled
+from spillover_training.recommend.serving.scoring import Links, Scorer
 
 _MOST_ITEMS = 3000
 """Time is cubic in the items, so only the head of the catalogue is regressed."""

@@ -10,10 +10,10 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from spillover_training.recommend.debias import rescaled
-from spillover_training.recommend.history import History
+from spillover_training.recommend.data.history import History
 from spillover_training.recommend.models.base import Model, Options, Trained, Trial
-from spillover_training.recommend.scoring import Scorer
+from spillover_training.recommend.serving.debias import rescaled
+from spillover_training.recommend.serving.scoring import Scorer
 
 _SWEEPS = 8
 _MOST_USERS = 50_000

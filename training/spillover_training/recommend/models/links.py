@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spillover_graphlib.graph import Graph
-from spillover_training.recommend.corpus import NONE
-from spillover_training.recommend.history import History
-from spillover_training.recommend.models.examples import Batch
+from spillover_graphlib.graph.csr import Graph
+from spillover_training.recommend.data.corpus import NONE
+from spillover_training.recommend.data.history import History
+from spillover_training.recommend.models.neural.examples import Batch
 
 
 class Edges(NamedTuple):

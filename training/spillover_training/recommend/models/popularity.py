@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from spillover_training.recommend.heldout import HeldOut
-from spillover_training.recommend.history import History
+from spillover_training.recommend.data.history import History
+from spillover_training.recommend.evaluation.heldout import HeldOut
 from spillover_training.recommend.models.base import Model, Trained, Trial
-from spillover_training.recommend.scoring import Scorer
+from spillover_training.recommend.serving.scoring import Scorer
 
 HALF_LIVES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, None)
 """As shares of the history's length."""

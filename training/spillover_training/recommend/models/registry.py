@@ -1,17 +1,17 @@
 """Every recommender, by its name in `recommend.models`."""
 
-from spillover_training.recommend.models.attention_fair import AttentionFair
 from spillover_training.recommend.models.base import Model
-from spillover_training.recommend.models.convolutions import (
+from spillover_training.recommend.models.ease import BalancedEase, Ease
+from spillover_training.recommend.models.ials import Ials
+from spillover_training.recommend.models.neural.attention_fair import AttentionFair
+from spillover_training.recommend.models.neural.convolutions import (
     DySat,
     FairGnn,
     Gat,
     Gcn,
     LightGcn,
 )
-from spillover_training.recommend.models.ease import BalancedEase, Ease
-from spillover_training.recommend.models.ials import Ials
-from spillover_training.recommend.models.neural import Neural
+from spillover_training.recommend.models.neural.ranker import Neural
 from spillover_training.recommend.models.popularity import Popularity
 from spillover_training.recommend.models.walkers import (
     DeepWalk,

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from spillover_graphlib.graph import Graph
-from spillover_graphlib.walks import random_walks, skip_gram
-from spillover_training.recommend.corpus import NONE, pair_codes
-from spillover_training.recommend.debias import rescaled
-from spillover_training.recommend.history import History
+from spillover_graphlib.graph.csr import Graph
+from spillover_graphlib.graph.walks import random_walks, skip_gram
+from spillover_training.recommend.data.corpus import NONE, pair_codes
+from spillover_training.recommend.data.history import History
 from spillover_training.recommend.models.base import Model, Options, Trained, Trial
 from spillover_training.recommend.models.links import Edges, edges_of
-from spillover_training.recommend.scoring import Scorer
+from spillover_training.recommend.serving.debias import rescaled
+from spillover_training.recommend.serving.scoring import Scorer
 
 _LENGTH = 20
 _STEPS = 1_000_000

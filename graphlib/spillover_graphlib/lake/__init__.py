@@ -1,0 +1,1 @@
+"""The lake: its commits, its lock, and reading and writing its tables."""

@@ -1,0 +1,102 @@
+"""A lock on S3: an object that its holder keeps rewriting, with conditional writes.
+
+A waiter takes over once it has watched the object stay the same for a whole lease, so no two
+machines' clocks are ever compared.
+"""
+
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.store import S3Store
+
+from spillover_graphlib.errors import InputError, OperationError
+from spillover_graphlib.lake import storage
+from spillover_graphlib.settings.lake import LakeSettings
+
+_KEY = "_lock"
+_FREE = b"free"
+_BEATS_PER_LEASE = 24
+
+
+class Lease:
+    """Acquired on construction, which raises TimeoutError while a living writer holds it."""
+
+    def __init__(self, uri: str, settings: LakeSettings) -> None:
+        self._uri, self._settings = uri, settings
+        self._pause = settings.lease_seconds / _BEATS_PER_LEASE
+        self._tag: str | None = None
+        self._writing, self._stop = threading.Lock(), threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+        client: Any = storage.s3_options()
+        try:
+            self._store = S3Store.from_url(uri, client_options=client)
+            self._acquire()
+        except (BaseError, FileNotFoundError) as error:
+            raise InputError(
+                f"Cannot write to {uri}; check the bucket and the AWS_* variables. "
+                f"{str(error).splitlines()[0]}"
+            ) from None
+
+    def __enter__(self) -> "Lease":
+        self._heart.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._heart.join()
+        with suppress(BaseError):
+            self._write(_FREE)
+
+    def confirm(self) -> None:
+        try:
+            is_ours = self._write()
+        except BaseError as error:
+            raise OperationError(
+                f"Cannot reach {self._uri}, so nothing was committed. Run the command again. "
+                f"{str(error).splitlines()[0]}"
+            ) from None
+        if not is_ours:
+            raise OperationError(
+                f"Another writer took over {self._uri} while this one was silent, so nothing was "
+                "committed. Run the command again."
+            )
+
+    def _acquire(self) -> None:
+        began = changed_at = time.monotonic()
+        watched = None
+        while True:
+            try:
+                found = self._store.get(_KEY)
+                self._tag, content = found.meta["e_tag"], bytes(found.bytes())
+            except FileNotFoundError:
+                self._tag, content = None, _FREE
+            now = time.monotonic()
+            if content != _FREE and watched not in (None, content):
+                if now - began >= self._settings.wait_seconds:
+                    raise TimeoutError
+                changed_at = now
+            watched = content
+            is_abandoned = now - changed_at >= self._settings.lease_seconds
+            if (content == _FREE or is_abandoned) and self._write():
+                return
+            time.sleep(min(1.0, self._pause))
+
+    def _write(self, content: bytes | None = None) -> bool:
+        """Write the object unless someone else has since we last saw it."""
+        with self._writing:
+            mode: Any = "create" if self._tag is None else {"e_tag": self._tag}
+            try:
+                written = self._store.put(_KEY, content or uuid.uuid4().bytes, mode=mode)
+            except (AlreadyExistsError, PreconditionError):
+                return False
+            self._tag = written["e_tag"]
+            return True
+
+    def _beat(self) -> None:
+        while not self._stop.wait(self._pause):
+            with suppress(BaseError):  # A passing outage; `confirm` finds out if it cost the lock.
+                self._write()

@@ -1,0 +1,1 @@
+"""The nodes, edges and measures of the graph."""

@@ -1,0 +1,1 @@
+"""Removing accounts from the ingest tables."""

@@ -1,0 +1,1 @@
+"""Covariates, units and graphs, as the models of every question load them."""

@@ -1,0 +1,61 @@
+"""Where a node sits in the graph, learned without any treatment or outcome."""
+
+import numpy as np
+from scipy import linalg
+
+from spillover_graphlib.graph.csr import Graph, aggregate
+from spillover_graphlib.graph.walks import random_walks, skip_gram
+
+_POSITIONS = 16
+_ROUNDS = 24
+_WALKS = 150_000
+
+
+def undirected(graph: Graph) -> Graph:
+    sources, targets = graph.edge_index()
+    return Graph.from_edges(sources, targets, graph.nodes)
+
+
+def spectral_positions(graph: Graph, seed: int) -> np.ndarray:
+    """The leading eigenvectors of the regularised adjacency matrix: float32 [N, at most 16].
+
+    They show communities that no covariate names. Follows Qin and Rohe, "Regularized Spectral
+    Clustering under the Degree-Corrected Stochastic Blockmodel", by subspace iteration.
+    """
+    links = undirected(graph)
+    connected = np.flatnonzero(links.degrees())
+    links = links_among(links, connected)
+    degrees = links.degrees()
+    scale = (degrees + degrees.mean()).astype(np.float32)[:, None] ** -0.5
+
+    def spread(vectors: np.ndarray) -> np.ndarray:
+        return scale * links.neighbour_sums(scale * vectors)
+
+    size = min(_POSITIONS, len(connected) // 2)
+    vectors = np.random.default_rng(seed).standard_normal((len(connected), size), np.float32)
+    for done in range(1, _ROUNDS + 1):
+        # The shift favours positive eigenvalues, which are communities, over negative ones.
+        vectors = spread(vectors) + np.float32(0.25) * vectors
+        if done % 4 == 0:
+            vectors = np.ascontiguousarray(linalg.qr(vectors, mode="economic")[0])
+    vectors = vectors @ linalg.eigh(vectors.T @ spread(vectors))[1]
+    positions = np.zeros((graph.nodes, size), np.float32)
+    means = aggregate(scale * vectors, links.indptr, links.indices, mean=True)
+    positions[connected] = means * np.sqrt(len(connected))
+    return positions
+
+
+def links_among(graph: Graph, nodes: np.ndarray) -> Graph:
+    """The graph renumbered to sorted `nodes`, which must include both ends of every edge."""
+    number = np.zeros(graph.nodes, np.int32)
+    number[nodes] = np.arange(len(nodes))
+    return Graph(np.append(graph.indptr[nodes], graph.indptr[-1]), number[graph.indices])
+
+
+def node2vec(graph: Graph, size: int, seed: int) -> np.ndarray:
+    """float32 [N, size], with p = q = 1: ten walks from each node, or as few as one if many."""
+    links = undirected(graph)
+    connected = np.flatnonzero(links.degrees())
+    starts = np.random.default_rng(seed).permutation(connected)
+    starts = np.resize(starts, np.clip(_WALKS, len(connected), 10 * len(connected)))
+    return skip_gram(random_walks([links], starts, 12, seed), links.nodes, size, seed)[0]

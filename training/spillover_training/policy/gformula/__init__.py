@@ -1,0 +1,1 @@
+"""The sequential g-formula, for panels."""

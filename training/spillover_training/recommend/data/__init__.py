@@ -1,0 +1,1 @@
+"""Users, items and their interactions, from a build or from own tables."""

@@ -1,0 +1,1 @@
+"""Choosing and testing models on held-out interactions."""

@@ -1,0 +1,1 @@
+"""The recommenders that are trained by gradients."""

@@ -1,0 +1,1 @@
+"""Scoring every user, and publishing the lists."""

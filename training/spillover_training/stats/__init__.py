@@ -1,0 +1,1 @@
+"""Regressions and variances that the questions share."""
