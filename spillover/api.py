@@ -6,9 +6,11 @@ All take `config` (a YAML file) and `settings` (overrides, as `{"training.worker
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.lake.kept_settings import keep_settings
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.settings import Settings, load_settings
@@ -72,9 +74,13 @@ def ingest(
 
 def build(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
     """Derive the graph, covariates, exposures, topics and meta-paths from the last ingest."""
+    from spillover_graphlib.lake.lock import locked
     from spillover_jobs.build import job
 
-    return job.build(Lake(lake), _settings(config, settings))
+    opened, given = Lake(lake), _settings(config, settings)
+    with locked(opened, given.lake):
+        chosen, changes = keep_settings(opened, "build", given)
+        return _after(changes, job.build(opened, chosen))
 
 
 def effects(
@@ -255,6 +261,10 @@ def _settings(config: Location | None, settings: Overrides, options: Overrides =
     """Settings from the file, then the overrides, then the named options that were given."""
     given = {key: value for key, value in (options or {}).items() if value is not None}
     return load_settings(config).updated(settings or {}).updated(given)
+
+
+def _after(notes: Sequence[str], result: Result) -> Result:
+    return replace(result, summary="\n".join([*notes, result.summary]))
 
 
 def _several(values: Any) -> list[Any]:
