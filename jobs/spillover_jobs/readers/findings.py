@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from spillover_jobs.readers.records import Deletion, Items, Profile, Reject, Tweet
+from spillover_jobs.readers.records import STREAMED, Deletion, Items, Profile, Reject, Tweet
 
 _RAW_KEPT = 1 << 16
 _BATCH_ROWS = 16_384
@@ -21,6 +21,7 @@ class Tally(msgspec.Struct):
     rejected: int = 0
     blank_lines: int = 0
     tweets: int = 0
+    streamed: int = 0
     derived_ids: int = 0
     by_handle: int = 0
     cut: int = 0
@@ -70,6 +71,8 @@ class Findings:
                 self.tweets.append(item)
             elif type(item) is Deletion:
                 self.deletions.append(item)
+            elif item is STREAMED:
+                tally.streamed += 1
         if is_notice:
             tally.notices += records
         else:

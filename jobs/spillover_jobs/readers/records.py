@@ -53,7 +53,13 @@ class Reject(msgspec.Struct, gc=False):
     raw: str
 
 
-Items: TypeAlias = list[Tweet | Profile | Deletion]
+class Streamed:
+    """Says of a record that a stream stamped it on delivery, so its profiles are of that moment."""
+
+
+STREAMED = Streamed()
+
+Items: TypeAlias = list[Tweet | Profile | Deletion | Streamed]
 """What one record holds. Without tweets and profiles, the record is a notice."""
 
 

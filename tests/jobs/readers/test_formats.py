@@ -105,3 +105,9 @@ def test_streamed_v2_with_its_notices(read):
     )
     assert (found.tally.notices, [each.tweet_id for each in found.deletions]) == (2, ["5"])
     assert "author_id" in found.rejects[0].reason
+
+
+def test_tweets_that_a_stream_stamped_are_counted(read):
+    stamp = {"timestamp_ms": "1554940860000"}
+    quoting = status(2, quoted_status=status(1, **stamp), **stamp)
+    assert read(lines(quoting, status(3))).tally.streamed == 1

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.json import Decoder
 
-from spillover_jobs.readers.records import Deletion, Items, JsonFormat, Profile, Tweet
+from spillover_jobs.readers.records import STREAMED, Deletion, Items, JsonFormat, Profile, Tweet
 from spillover_jobs.readers.tweets import bare_retweet, new_tweet
 from spillover_jobs.readers.values import (
     Count,
@@ -85,6 +85,7 @@ class Post(Shape, kw_only=True):
 
 class Status(Post, kw_only=True):
     user: User | None = None
+    timestamp_ms: Id | float = None
     retweeted_status: "Status | None" = None
     quoted_status: "Status | None" = None
 
@@ -183,6 +184,8 @@ def _read_status(status: Status, items: Items, seen_at: int | None = None) -> Tw
         tweet_id = required_id(exact_id(status), "exact id")
         tweet = bare_retweet(tweet_id, user_id, created_at, status.source, original)
     tweet.embedded = seen_at is not None
+    if status.timestamp_ms and not tweet.embedded:
+        items.append(STREAMED)
     seen_at = seen_at or tweet.created_at
     if status.quoted_status is not None:
         with suppress(ValueError):  # A stub of a withheld tweet must not cost the one quoting it.
