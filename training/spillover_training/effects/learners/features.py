@@ -12,6 +12,7 @@ from spillover_graphlib.cores import in_threads, together
 from spillover_graphlib.graph.csr import Graph, aggregate
 from spillover_graphlib.graph.sampler import ALL, sample_rows
 from spillover_training.data.design import design_matrix
+from spillover_training.effects.designs.clusters import Clusters
 from spillover_training.effects.learners.embeddings import spectral_positions
 from spillover_training.effects.study import Study, assign_folds
 
@@ -62,6 +63,11 @@ class Observations:
     """Covariates that differ among an author's units. A categorical `hashtag` groups them."""
     levels: int | None = None
     """The most categories of a covariate that get a column; see `numeric_columns`."""
+    clusters: Clusters | None = None
+    """Groups of nodes that share their noise."""
+    arms: np.ndarray | None = None
+    """[N] for a table, each row's treatment as 0, 1 or NaN. A row that has one and is no unit
+    lacks its outcome."""
 
 
 def assemble(seen: Observations, folds: int, seed: int) -> Study:
