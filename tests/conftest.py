@@ -28,7 +28,7 @@ def lake(tmp_path):
 
 @pytest.fixture(scope="session")
 def spark():
-    """The suite's one Spark session, which every job then finds active."""
+    """The suite's one Apache Spark session. Jobs use it only where they would have started one."""
     from spillover_graphlib.settings import Settings
     from spillover_jobs.spark.session import spark_session
 
@@ -36,15 +36,16 @@ def spark():
         yield session
 
 
-@pytest.fixture(scope="module", params=["in this process", "on Spark"])
+@pytest.fixture(scope="module", params=["Sail", "Spark"])
 def engine(request):
-    """Where a job's tasks run, whether or not another test has started Spark."""
+    """Runs jobs on each engine in turn, to the end of the module. Elsewhere they run on Sail."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.param == "on Spark":
+        if request.param == "Spark":
             request.getfixturevalue("spark")
+            patch.setattr("spillover_jobs.spark.session._suits_sail", lambda *_: False)
         else:
             patch.setattr("spillover_jobs.tasks._has_session", lambda: False)
-        yield
+        yield request.param
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,8 @@ class Settings(Section):
         values = self.model_dump(mode="json")
         conf = values["spark"]["conf"]
         conf |= {key: "(hidden)" for key, value in conf.items() if _SECRET.search(f"{key} {value}")}
+        if address := self.spark.remote:
+            values["spark"]["remote"] = address.partition(";")[0]  # A token would follow.
         return values
 
     def updated(self, overrides: Mapping[str, Any]) -> "Settings":

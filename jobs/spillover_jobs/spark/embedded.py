@@ -19,6 +19,7 @@ from pyspark.sql import SparkSession
 
 from spillover_graphlib.cores import usable_cores
 from spillover_graphlib.errors import OperationError
+from spillover_graphlib.memory import total_memory
 from spillover_graphlib.settings.spark import SparkSettings
 from spillover_jobs.jars import fetch_jars
 from spillover_jobs.spark.failures import SPARK_ERRORS, describe, explain
@@ -29,7 +30,11 @@ DELTA = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 
+EMBEDDED = "spark.spillover.embedded"
+"""The property that tells a session that was started here from a user's own."""
+
 _PROPERTIES = DELTA | {
+    EMBEDDED: "true",
     "spark.app.name": "spillover",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -104,7 +109,7 @@ def embedded_spark(settings: SparkSettings, *, s3: bool = False) -> Iterator[Spa
 
 def _properties(settings: SparkSettings, jars: list[Path], scratch: str) -> list[tuple[str, str]]:
     cores = settings.cores or usable_cores()
-    memory_gb = settings.memory_gb or min(2 * cores, psutil.virtual_memory().total / 3 / 2**30)
+    memory_gb = settings.memory_gb or min(2 * cores, total_memory() / 3 / 2**30)
     sized = {
         "spark.master": f"local[{cores}]",
         "spark.driver.memory": f"{round(memory_gb * 1024)}m",

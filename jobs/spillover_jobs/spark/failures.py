@@ -1,9 +1,12 @@
 """Spark's stack traces as one sentence."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
+
+from spillover_graphlib.errors import OperationError
 
 SPARK_ERRORS = (Py4JError, PySparkException)
 
@@ -24,3 +27,11 @@ def explain(error: Exception, advice: Mapping[str, str]) -> str:
             return message
     lines = [line for line in text.splitlines() if line.strip() and not line[0].isspace()]
     return f"Spark failed: {' '.join(lines[:1] + lines[1:][-1:])[:600]}"
+
+
+@contextmanager
+def explained(advice: Mapping[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except SPARK_ERRORS as error:
+        raise OperationError(explain(error, advice)) from error

@@ -1,20 +1,27 @@
-"""The Spark session that a job runs in: a cluster's, or else an embedded one."""
+"""The Spark session that a job runs in, and the choice of the engine behind it."""
 
+import math
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
-from pyspark.sql import SparkSession
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession, is_remote
 
-from spillover_graphlib.errors import InputError, OperationError
+from spillover_graphlib import progress
+from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.memory import free_memory
 from spillover_graphlib.reuse import owner
 from spillover_graphlib.settings import Settings
-from spillover_jobs.spark.embedded import DELTA, embedded_spark
-from spillover_jobs.spark.failures import SPARK_ERRORS, explain
+from spillover_graphlib.settings.spark import SparkSettings
+from spillover_jobs.spark import sail
+from spillover_jobs.spark.connect import connected
+from spillover_jobs.spark.embedded import DELTA, EMBEDDED, embedded_spark
+from spillover_jobs.spark.failures import explained
 
 _EXTENSIONS = "spark.sql.extensions"
 _CLASSES = {"Delta Lake": DELTA[_EXTENSIONS], "GraphFrames": "org.graphframes.GraphFrame"}
@@ -36,19 +43,52 @@ _ADVICE = {
 
 
 @contextmanager
-def spark_session(settings: Settings, lake: Lake | None = None) -> Iterator[SparkSession]:
-    """The active session or `spark-submit`'s, untouched; or an embedded one, ended afterwards.
+def spark_session(
+    settings: Settings, lake: Lake | None = None, memory: int | None = None
+) -> Iterator[SparkSession]:
+    """A session for work on a lake that would need so many bytes of `memory` on Sail.
 
-    Name the lake that it will read, since one on S3 needs a connector.
+    It is the first of these that applies: the server at an `sc://` address, the caller's active
+    session, that of `spark-submit`, Sail if the work is known to fit, and embedded Apache Spark.
     """
     s3 = lake is not None and storage.is_remote(lake.uri)
-    if SparkContext._active_spark_context is not None:
-        yield SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
-        return
-    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    with ExitStack() as own:
-        start = _submitted(s3) if is_submitted else embedded_spark(settings.spark, s3=s3)
-        yield owner(own).enter_context(start)
+    active = _active_session()
+    is_ours = active is not None and active.conf.get(EMBEDDED, None) is not None
+    with ExitStack() as stack:
+        if address := settings.spark.remote or (not active and os.environ.get("SPARK_REMOTE")):
+            spark = stack.enter_context(connected(address))
+            stack.enter_context(explained(_ADVICE))
+        elif active and not is_ours:
+            spark = active
+        elif "PYSPARK_GATEWAY_PORT" in os.environ:
+            spark = stack.enter_context(_submitted(s3))
+        elif lake and memory is not None and _suits_sail(settings.spark, lake, memory):
+            spark = stack.enter_context(sail.sail_session(settings.spark, lake))
+        else:
+            spark = active or owner(stack).enter_context(embedded_spark(settings.spark, s3=s3))
+        yield spark
+
+
+def _active_session() -> SparkSession | None:
+    if is_remote():
+        with suppress(PySparkRuntimeError):
+            return SparkSession.active()
+    elif SparkContext._active_spark_context is not None:
+        return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
+    return None
+
+
+def _suits_sail(settings: SparkSettings, lake: Lake, memory: int) -> bool:
+    """Sail cannot be relied on to spill to disk, so it gets only work that fits in memory."""
+    if settings.always or settings.conf or not sail.can_reach(lake):
+        return False
+    allowed = min(free_memory(), (settings.memory_gb or math.inf) * 2**30)
+    if memory > allowed:
+        progress.note(
+            f"Using Apache Spark, as this work may need {memory / 2**30:.1f} GB of memory on Sail "
+            f"and {allowed / 2**30:.1f} GB are available."
+        )
+    return memory <= allowed
 
 
 @contextmanager
@@ -68,7 +108,5 @@ def _submitted(s3: bool) -> Iterator[SparkSession]:
         conf.setIfMissing(key, value)
     if DELTA[_EXTENSIONS] not in (extensions := conf.get(_EXTENSIONS, "")):
         conf.set(_EXTENSIONS, f"{extensions},{DELTA[_EXTENSIONS]}")
-    try:
+    with explained(_ADVICE):
         yield SparkSession.builder.config(conf=conf).getOrCreate()
-    except SPARK_ERRORS as error:
-        raise OperationError(explain(error, _ADVICE)) from error
