@@ -1,71 +1,136 @@
-"""Removing the result rows that name a forgotten account or one of its tweets."""
+"""Removing forgotten accounts and their tweets from the results and the records of runs.
 
+Every table of results is covered by its declared columns. A row goes if a text column whose name
+ends in `_id` names an account or a tweet. In any other text, the name is hidden.
+"""
+
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.ingest import TWEETS
-from spillover_graphlib.schemas.table import Table
-from spillover_jobs.forget.forgotten import Forgotten
+from spillover_graphlib.schemas.table import STRING, Table
+from spillover_jobs.forget.forgotten import HIDDEN, Forgotten, edited
 
 _SERIAL = r"^\d{1,7}$"
 """An id so short that a user's own tables may well give it to both a user and an item."""
+_VALUE = re.compile(r"""(?<==)[^\s'",]+|(?<=['"])[^\s'"]+(?=['"])|\b\d{8,}\b""")
+"""Where a label or an expression may hold an account: `column=name`, `'name'` or a long number."""
+_RUN = ("run_id", "run_name")
 
 
-def remove_from_results(step: Step) -> tuple[int, int]:
-    """Returns the rows removed, and those kept though an item had an account's serial number."""
-    finder = _Finder(step.before)
-    removed = spared = 0
+@dataclass
+class Removed:
+    rows: int = 0
+    spared_rows: int = 0
+    """Rows that were kept though their item has an account's serial number."""
+    names: set[str] = field(default_factory=set)
+    """The accounts that were found, in every spelling under which they can be asked for."""
+
+
+def remove_from_results(step: Step) -> Removed:
+    finder, removed = _Finder(step.before), Removed()
     for table in TABLES.values():
-        if "run_name" not in table.partition_by or not _id_columns(table):
+        if table.step in ("ingest", "build", "commit"):  # These are made again.
             continue
-        rows, count = step.before.dataset(table), 0
-        for batch in rows.to_batches():
-            named, alike = finder.find(table, batch)
-            count += named.true_count
-            spared += pc.and_not(alike, named).true_count
-        if count:
+        rows = step.before.dataset(table)
+        changed = [not finder.cleaned(table, b, removed).equals(b) for b in rows.to_batches()]
+        if any(changed):
             step.replace(table, finder.others(table, rows.to_batches()))
-            removed += count
-    return removed, spared
+    return removed
+
+
+def without_names(commit: Commit, forgotten: Forgotten) -> Commit:
+    """A run's row records its question, in which a filter or a group may name an account."""
+
+    def hide(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {hide(key): hide(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(hide, value))
+        return _hidden(value, forgotten) if isinstance(value, str) else value
+
+    facts = commit.facts if commit.step == "ingest" else hide(commit.facts)  # It needs its paths.
+    return replace(
+        commit, facts=facts, settings=hide(commit.settings), declined=hide(commit.declined)
+    )
 
 
 class _Finder:
     def __init__(self, snapshot: Snapshot) -> None:
         self._forgotten = Forgotten.of(snapshot)
         self._tweets = _tweets_of(snapshot.lake, self._forgotten)
-        runs = [commit.id for commit in snapshot.lake.commits() if "build_id" in commit.facts]
-        self._runs_on_tweets = pa.array(runs, pa.string())
+        commits = snapshot.lake.commits()
+        self._runs_on_tweets = pa.array([c.id for c in commits if "build_id" in c.facts], STRING)
+        numbered = [c.id for c in commits if c.facts.get("key", "") is None]
+        self._runs_by_row_number = pa.array(numbered, STRING)
 
-    def find(self, table: Table, rows: pa.RecordBatch) -> tuple[pa.Array, pa.Array]:
-        """The rows that name the accounts, and those in which an item merely shares a number."""
-        on_tweets = pc.is_in(rows["run_id"], self._runs_on_tweets)
-        named, alike = [], []
-        for column in _id_columns(table):
-            ids = rows[column]
-            is_account = self._forgotten.among(ids)
-            alike.append(is_account)
-            if column not in ("user_id", "unit_id"):
-                is_sure = pc.or_(on_tweets, pc.invert(pc.match_substring_regex(ids, _SERIAL)))
-                if column == "node_id":
-                    is_sure = pc.or_kleene(is_sure, pc.ends_with(rows["metapath"], "user"))
-                is_account = pc.and_(is_account, is_sure.fill_null(False))
-            tweet_ids = pc.replace_substring_regex(ids, "#.*", "")  # A unit is `tweet_id#hashtag`.
-            named += [is_account, pc.and_(on_tweets, pc.is_in(tweet_ids, self._tweets))]
-        return reduce(pc.or_, named), reduce(pc.or_, alike)
+    def cleaned(self, table: Table, rows: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
+        """The rows that stay. Those that go are added to `removed`."""
+        texts = [f.name for f in table.columns if f.type == STRING and f.name not in _RUN]
+        if keys := [name for name in texts if name.endswith("_id")]:
+            found = [self._find(rows, name, removed.names) for name in keys]
+            named, alike = (reduce(pc.or_, each) for each in zip(*found, strict=True))
+            removed.rows += named.true_count
+            removed.spared_rows += pc.and_not(alike, named).true_count
+            rows = rows.filter(pc.invert(named))
+        for at, column in enumerate(rows.schema):
+            if column.name not in (*keys, *_RUN):
+                labels = edited(rows[at], lambda text: _hidden(text, self._forgotten))
+                rows = rows.set_column(at, column, labels)
+        return rows
 
     def others(self, table: Table, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for batch in batches:
-            yield pa.Table.from_batches([batch.filter(pc.invert(self.find(table, batch)[0]))])
+            yield pa.Table.from_batches([self.cleaned(table, batch, Removed())])
+
+    def _find(self, rows: pa.RecordBatch, column: str, met: set[str]) -> tuple[pa.Array, pa.Array]:
+        """Where a column names the accounts, and where it may merely share a number with one."""
+        ids = rows[column]
+        runs = rows["run_id"] if "run_id" in rows.schema.names else pa.nulls(len(rows), STRING)
+        on_tweets = pc.is_in(runs, self._runs_on_tweets)
+        # On the tweets, a word that is also a handle is a hashtag.
+        own = pc.unique(ids.filter(pc.invert(on_tweets))).drop_null().to_pylist()
+        spelled = [id for id in own if any(name in self._forgotten for name in _spellings(id))]
+        met.update(name for id in spelled for name in _spellings(id))
+        alike = pc.if_else(
+            on_tweets, self._forgotten.among(ids), pc.is_in(ids, pa.array(spelled, STRING))
+        )
+        if column == "unit_id":
+            alike = pc.and_not(alike, pc.is_in(runs, self._runs_by_row_number))
+        named = alike
+        if column != "unit_id" and not column.endswith("user_id"):
+            is_sure = pc.or_(on_tweets, pc.invert(pc.match_substring_regex(ids, _SERIAL)))
+            if column == "node_id":
+                is_sure = pc.or_kleene(is_sure, pc.ends_with(rows["metapath"], "user"))
+            named = pc.and_(alike, is_sure.fill_null(False))
+        tweet_ids = pc.replace_substring_regex(ids, "#.*", "")  # A unit is `tweet_id#hashtag`.
+        return pc.or_(named, pc.and_(on_tweets, pc.is_in(tweet_ids, self._tweets))), alike
 
 
-def _id_columns(table: Table) -> list[str]:
-    return [name for name in table.schema.names if name.endswith("_id") and name != "run_id"]
+def _spellings(key: str) -> list[str]:
+    """What a key in a user's own table may stand for: an id, rtweet's `x123`, or a bare handle."""
+    if key.isdigit():
+        return [key]
+    handle = f"@{key.removeprefix('@').lower()}"
+    return [key, handle, *re.findall(r"^x(\d{8,})$", key)]
+
+
+def _hidden(text: str, forgotten: Forgotten) -> str:
+    def hide(value: re.Match[str]) -> str:
+        is_theirs = any(name in forgotten for name in _spellings(value[0]))
+        return HIDDEN if is_theirs and not re.match(_SERIAL, value[0]) else value[0]
+
+    return _VALUE.sub(hide, forgotten.without_handles(text))
 
 
 def _tweets_of(lake: Lake, forgotten: Forgotten) -> pa.Array:

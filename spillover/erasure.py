@@ -11,10 +11,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from spillover.erased_results import remove_from_results
+from spillover.erased_results import remove_from_results, without_names
+from spillover.erasure_request import account_names, as_in_dumps, marked_unfinished, unknown_names
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage, upkeep
 from spillover_graphlib.lake.commit import Commit, last_answered
@@ -24,9 +22,10 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORGETTING
-from spillover_graphlib.schemas.ingest import DUMP_FILES, PROFILES, USERS
+from spillover_graphlib.schemas.commits import TABLES as COMMIT_TABLES
+from spillover_graphlib.schemas.ingest import DUMP_FILES
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.tabular import Source, read_table
+from spillover_graphlib.tabular import Source
 from spillover_jobs.forget.forgotten import Forgotten, add_tombstones
 
 _MODEL = re.compile(r"[^/]+/[0-9a-f]{16}\.safetensors.*")
@@ -35,43 +34,34 @@ _NO_REPORT = b"<!doctype html><title>Spillover</title><p>Run <code>spillover rep
 
 
 def erase(lake: Lake, settings: Settings, users: "Source | Sequence[str]") -> Result:
-    names = _account_names(users, settings)
+    names = account_names(users, settings.read)
     lake.require_commits()
     with locked(lake, settings.lake), storage.explaining_a_full_disk("forget"):
         _check_tables(lake)
-        unknown = _unknown(lake, names)
-        with _one_spark(lake, settings):
-            storage.write_bytes(lake.path(FORGETTING), b"")
-            _remove_from_ingest(lake, settings, names)
-            with begin(lake, "forget", settings) as step, step.timed("results"):
-                removed, spared = remove_from_results(step)
-                step.commit("")
-            has_report = _remove_history(lake, settings)
-            notes = _rebuild(lake, settings)
-        if has_report:
-            from spillover.reporting.page import report
+        unknown = unknown_names(lake, names)
+        with marked_unfinished(lake, names):
+            with _one_spark(lake, settings):
+                _remove_from_ingest(lake, settings, names)
+                with begin(lake, "forget", settings) as step, step.timed("results"):
+                    removed = remove_from_results(step)
+                    step.commit("")
+                has_report = _remove_history(lake, settings)
+                notes = _rebuild(lake, settings)
+            if has_report:
+                from spillover.reporting.page import report
 
-            report(lake, settings)
-        storage.remove_files(lake.uri, [FORGETTING])
+                report(lake, settings)
+        is_unfinished = storage.read_bytes(lake.path(FORGETTING)) is not None
+    unknown = [name for name in unknown if name not in removed.names]
     facts = {
         "accounts": len(names),
         "known_accounts": len(names) - len(unknown),
-        "result_rows": removed,
-        "spared_item_rows": spared,
+        "result_rows": removed.rows,
+        "spared_item_rows": removed.spared_rows,
         "named_files": _named_files(lake),
+        "unfinished_forget": is_unfinished,
     }
     return Result("\n".join(_summary(lake, facts, unknown) + notes), facts, lake.latest())
-
-
-def _account_names(users: Any, settings: Settings) -> list[str]:
-    if not isinstance(users, list | tuple | set):
-        column = ("user_id",)
-        table = read_table(users, settings.read, required=column, text=column, rest=False)
-        users = table["user_id"].dropna()
-    names = {str(user).strip() for user in users} - {"", "@"}
-    if not names:
-        raise InputError("No account to forget: give a user_id column of ids or @handles.")
-    return sorted({name.lower() if name.startswith("@") else name for name in names})
 
 
 def _check_tables(lake: Lake) -> None:
@@ -80,28 +70,6 @@ def _check_tables(lake: Lake) -> None:
             f"A newer Spillover wrote the table {unknown[0]}, from which this one cannot remove "
             "accounts. Upgrade Spillover."
         )
-
-
-def _unknown(lake: Lake, names: list[str]) -> list[str]:
-    """The names that no profile has and that were not forgotten before."""
-    latest, handle = lake.latest(), pc.utf8_lower(pc.field("screen_name"))
-    bare = pa.array([name.lower().removeprefix("@") for name in names])
-    asked = pc.field("user_id").isin(_as_in_dumps(names)) | handle.isin(bare)
-    known = set()
-    for table in (USERS, PROFILES):
-        for row in latest.read(table, ["user_id", "screen_name"], asked).to_pylist():
-            known |= {row["user_id"], f"@{row['screen_name']}".lower()}
-    earlier = Forgotten.of(latest)
-    unknown = [n for n in names if known.isdisjoint(_as_in_dumps([n])) and n not in earlier]
-    for name in unknown:
-        if f"@{name}".lower() in known and not name.isdigit():
-            raise InputError(f"No account has the id {name}. If it is a handle, write @{name}.")
-    return unknown
-
-
-def _as_in_dumps(names: Sequence[str]) -> list[str]:
-    """rtweet saves the id 123 as `x123`, which ingest undoes and a user's own table keeps."""
-    return [*names, *(name[1:] for name in names if re.fullmatch(r"x\d+", name))]
 
 
 @contextmanager
@@ -119,13 +87,13 @@ def _one_spark(lake: Lake, settings: Settings) -> Iterator[None]:
 def _remove_from_ingest(lake: Lake, settings: Settings, names: list[str]) -> None:
     if (last := lake.last("ingest")) is None:
         with begin(lake, "forget", settings) as step:
-            add_tombstones(step, _as_in_dumps(names))
+            add_tombstones(step, as_in_dumps(names))
             step.commit("")
         return
     from spillover_jobs.forget.job import forget_accounts
 
     with begin(lake, "ingest", last.chosen("seed", "read", "ingest", base=settings)) as step:
-        forget_accounts(step, _as_in_dumps(names))
+        forget_accounts(step, as_in_dumps(names))
         step.commit("")
 
 
@@ -140,7 +108,11 @@ def _remove_history(lake: Lake, settings: Settings) -> bool:
             upkeep.seal(step, table)
         step.commit("")
         commits, versions = lake.commits(), lake.latest().versions
-        step.amend([_repinned(commit, commits, versions) for commit in commits])
+        forgotten = Forgotten.of(lake.latest())
+        step.amend([without_names(_repinned(c, commits, versions), forgotten) for c in commits])
+        for table in filter(lake.delta, COMMIT_TABLES):
+            upkeep.seal(step, table)
+            tables.append(table)
         for table in tables:
             upkeep.erase_history(step, table)
         storage.remove_folder(lake.path("_checkpoints"))
@@ -187,10 +159,18 @@ def _summary(lake: Lake, facts: dict[str, Any], unknown: list[str]) -> list[str]
         "Estimates rest on the earlier data until you run the questions again. Your dumps and own "
         "tables are untouched: a later ingest skips these accounts, but own tables are read whole.",
     ]
-    if unknown and lake.last("ingest"):
-        lines.append(f"{len(unknown):,} had no profile in the lake, such as {unknown[0]}.")
-        if any(name.startswith("@") for name in unknown):
+    if unknown:
+        lines.append(
+            f"{len(unknown):,} had no profile or result in the lake, such as {unknown[0]}. Check "
+            "the spelling, and write a handle with its @."
+        )
+        if lake.last("ingest") and any(name.startswith("@") for name in unknown):
             lines[-1] += " Later dumps name authors by id: forget those handles' ids too."
+    if facts["unfinished_forget"]:
+        lines.append(
+            "An earlier `forget` of other accounts was interrupted before it removed them. Run it "
+            f"again or, if they are to stay, delete {lake.path(FORGETTING)}."
+        )
     if facts["spared_item_rows"]:
         lines.append(
             f"{facts['spared_item_rows']:,} rows were kept whose item has the same short number as "

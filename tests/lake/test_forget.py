@@ -5,18 +5,22 @@ import shutil
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable
 
 import spillover
 from spillover import erasure
+from spillover.erasure_request import account_names
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import step as steps
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import TABLES
+from spillover_graphlib.schemas.table import STRING, column, result_table
 from spillover_graphlib.settings import Settings
 from spillover_jobs.forget.forgotten import Forgotten, account_hash
 from tests.jobs.readers.samples import lines, retweet, status
@@ -119,22 +123,94 @@ def test_it_can_die_at_any_write_and_be_repeated(lake, tmp_path, monkeypatch):
     assert last > 8
 
 
+def test_another_forget_does_not_clear_the_marker_of_an_interrupted_one(lake, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    own_run(lake)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(steps, "_write", die)
+        spillover.forget(lake.uri, users=["u-zed"])
+    assert "interrupted" in spillover.forget(lake.uri, users=["u-ann"]).summary
+    assert spillover.status(lake.uri).facts["unfinished_forget"]
+    spillover.forget(lake.uri, users=["u-zed"])
+    assert not spillover.status(lake.uri).facts["unfinished_forget"]
+
+
 @pytest.mark.parametrize(
-    ("text", "left"),
+    "users",
     [
-        ("hi @heron and @Heron2", "hi @… and @Heron2"),
-        ("＠HERON!", "＠…!"),
-        ("see https://twitter.com/Heron/status/1", "see https://twitter.com/…/status/1"),
-        ("a heron at fox.com/heron", "a heron at fox.com/heron"),
-        ("so true RT @heron: my words", None),
-        ("RT @other: ask @heron", "RT @other: ask @…"),
+        [12.0, None, float("nan")],
+        np.array([12], "float32"),
+        pd.Series([12, None]),
+        pa.array([12]),
+        range(12, 13),
+        ["12.0", "@nobody"],
+        pd.DataFrame({"user_id": ['="12"', "@nobody"]}),
     ],
 )
-def test_others_tweets_lose_the_handle_and_nothing_else(text, left):
-    rows = [{"user_id": "1", "text": text}, {"user_id": "2"}]
-    batch = pa.RecordBatch.from_pylist(rows, TABLES["sightings"].schema)
-    texts = Forgotten([account_hash("@Heron")]).scrub(batch)["text"].to_pylist()
-    assert texts == ([left, None] if left else [None])
+def test_an_id_is_the_same_however_it_is_held(users):
+    assert set(account_names(users, Settings().read)) - {"@nobody"} == {"12"}
+
+
+def test_a_float_removes_its_account_unless_it_was_rounded(lake):
+    own_run(lake)
+    with pytest.raises(InputError, match="rounded"):
+        spillover.forget(lake.uri, users=["@a", 1234567890123456789.0])
+    result = spillover.forget(lake.uri, users=[12.0, "u-typo"])
+    assert {user for user, _ in pairs(result.tables)} == {"u-ann", "u-zed"}
+    assert result.facts["known_accounts"] == 1
+    assert "such as u-typo" in result.summary
+
+
+def test_a_new_table_and_the_record_of_a_question_lose_the_account(lake, monkeypatch):
+    columns = tuple(column(name, STRING, "New.") for name in ("peer_user_id", "label"))
+    monkeypatch.setitem(TABLES, "new", result_table("new", "effects", "thing", columns))
+    with steps.begin(lake, "effects", Settings(), "own") as step:
+        rows = [("quiet_HERON", "a"), (f"x{ID}", "b"), ("7", f"name={HANDLE}"), ("8", ID)]
+        step.replace(TABLES["new"], pd.DataFrame(rows, columns=["peer_user_id", "label"]))
+        step.replace(TABLES["unit_effects"], [{"unit_id": "3"}])
+        step.facts |= {"where": f"name <> '{HANDLE}' AND id <> {ID} AND age > 3", "key": None}
+        step.commit("")
+    result = spillover.forget(lake.uri, users=[f"https://x.com/{HANDLE}", ID, 3])
+    assert traces(lake, ID, HANDLE) == {}
+    assert sorted(result["new"]["label"]) == ["name=…", "…"]
+    assert lake.last("effects").facts["where"] == "name <> '…' AND id <> … AND age > 3"
+    assert len(result["unit_effects"]) == 1  # Its 3 is a row number.
+
+
+def test_new_columns_of_a_tweet_lose_the_account():
+    rows = {
+        "user_id": ["1", "2", "3"],
+        "replied_user_id": ["5", ID, "5"],
+        "quoted_tweet_id": ["6", "7", None],
+        "urls": [["https://x.com/a"], None, ["https://b.org", "https://x.com/Heron/status"]],
+    }
+    forgotten = Forgotten(map(account_hash, [ID, "@heron", "tweet:7"]))
+    assert forgotten.scrub(pa.record_batch(rows).slice(1)).to_pydict() == {
+        "user_id": ["2", "3"],
+        "replied_user_id": [None, "5"],
+        "quoted_tweet_id": [None, None],
+        "urls": [None, ["https://b.org", "https://x.com/…/status"]],
+    }
+
+
+LEFT = {
+    "hi @quiet_heron and @Quiet": "hi @… and @Quiet",
+    "＠QUIET_HERON!": "＠…!",
+    "see https://twitter.com/Quiet_Heron/status": "see https://twitter.com/…/status",
+    "RT @other: ask @quiet_heron": "RT @other: ask @…",
+    "@quiet_heron: I like your art @quiet_heron": "@…: I like your art @…",
+    '"@quiet_heron is right", I said': '"@… is right", I said',
+}
+"""What becomes of others' own words."""
+PASTES = [
+    *(f"so true {credit} @{HANDLE}: {WORDS}" for credit in ("rt", "Rt.", "mt", "QT:", "♻️")),
+    *(f"{mark}@{HANDLE}: {WORDS}” yes" for mark in ("“", '"', "« ", "rt", "Retweeting ")),
+    f"{WORDS} (via @{HANDLE})",
+    f"“{WORDS}” – @{HANDLE}",
+    f"{WORDS} — A Heron (@{HANDLE}) April 11, 2019",
+]
 
 
 def heron(number, text, handle=HANDLE):
@@ -143,7 +219,7 @@ def heron(number, text, handle=HANDLE):
 
 
 def write_dumps(folder):
-    """Every way in which a dump can hold the account, beside eight tweets that must stay."""
+    """Every way in which a dump can hold the account, beside tweets that must stay."""
     said = heron(1, f"{WORDS} is good #vote")
     mention = {"hashtags": [], "user_mentions": [{"screen_name": "Older_Name", "id_str": ID}]}
     fan = {"id_str": "907", "screen_name": "fan", "location": f"beside @{HANDLE}"}
@@ -161,6 +237,8 @@ def write_dumps(folder):
             status(10, 4, "fan") | {"user": fan},
             json.dumps(heron(11, f"{WORDS} cut short")).encode().partition(b'"user"')[0],
             *(status(number, 5) for number in range(20, 23)),
+            *(status(number, 6, text) for number, text in enumerate(LEFT, 30)),
+            *(status(number, 7, text) for number, text in enumerate(PASTES, 40)),
         )
     )
     unnamed = {"id": "12", "author_id": "906", "created_at": "2019-04-11T01:00:00.000Z"}
@@ -178,7 +256,17 @@ def write_dumps(folder):
 def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, sample, tmp_path):
     lake, accounts = sample, pd.DataFrame({"user_id": [ID, "903"], "party": ["Heronists", "b"]})
     spillover.ingest(write_dumps(tmp_path / "dumps"), lake.uri, accounts=accounts)
+    with steps.begin(lake, "effects", Settings(), "by screen name") as step:
+        step.replace(TABLES["unit_effects"], [{"unit_id": HANDLE}, {"unit_id": "older_name"}])
+        step.facts = lake.last("effects").facts.copy()
+        del step.facts["build_id"]
+        for table in (t for t in TABLES.values() if t.step == "effects"):
+            if table.name != "unit_effects":
+                step.replace(table, lake.latest().read(table).drop_columns(["run_name", "run_id"]))
+        step.commit("")
     spillover.report(lake.uri)
+    for name in ("sightings", "nodes", "unit_effects"):
+        DeltaTable(lake.path(name)).alter.set_table_description("Edited in a catalogue.")
     before = lake.latest()
     edges, units, users = (
         before.read(name).to_pandas() for name in ("retweet_edges", "unit_effects", "users")
@@ -197,8 +285,10 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
     result = spillover.forget(lake.uri, users=[f"@{HANDLE.lower()}", star])
 
     assert traces(lake, *words) == {}
-    assert set(result["tweets"]["tweet_id"]) == set(tweets["tweet_id"][~theirs]) - {"9"}
-    assert len(result["unit_effects"]) == (units["user_id"] != star).sum()
+    kept = tweets[~theirs & (tweets["user_id"] != "907") | (tweets["tweet_id"] == "10")]
+    assert set(result["tweets"]["tweet_id"]) == set(kept["tweet_id"]) - {"9"}
+    assert set(result["tweets"].query("user_id == '906'")["text"]) == set(LEFT.values())
+    assert len(result["unit_effects"]) == (units["user_id"] != star).sum() - 2
     assert "Out of date" in Path(lake.path("report.html")).read_text()
     assert lake.last("build").settings["build"]["topics"] == [3]
     assert len(result["nodes"]) > 0
@@ -210,3 +300,32 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
     assert traces(lake, *words) == {}
     again = contents(lake.latest(), "ingest")
     assert [again[name] == forgotten[name] for name in ("tweets", "users")] == [True, True]
+
+
+def test_a_handle_that_changed_hands_never_takes_a_second_account(spark, lake, tmp_path):
+    def sam(number, id):
+        return status(number, text=f"by {id}") | {"user": {"id_str": id, "screen_name": "Sam"}}
+
+    def mention(number, id):
+        entities = {"hashtags": [], "user_mentions": [{"screen_name": "Sam", "id_str": id}]}
+        return status(number, text="hi @Sam", entities=entities)
+
+    def texts(result):
+        return dict(result["tweets"][["tweet_id", "text"]].values)
+
+    records = [sam(1, "71"), mention(2, "71"), sam(3, "72"), mention(4, "72"), sam(5, "73")]
+    (tmp_path / "a.json").write_bytes(lines(*records))
+    (tmp_path / "b.csv").write_text(
+        "id,username,created_at,text\n1,sam,2019-04-11 00:01,by 71\n6,sam,2019-04-12 00:00,by 73\n"
+    )
+    before = texts(spillover.ingest([tmp_path / "a.json", tmp_path / "b.csv"], lake.uri))
+    with pytest.raises(InputError, match="71, 72, 73"):
+        spillover.forget(lake.uri, users=["@sam"])
+    assert not spillover.status(lake.uri).facts["unfinished_forget"]
+
+    del before["1"]
+    assert texts(spillover.forget(lake.uri, users=["71"])) == before | {"2": "hi @…"}
+    left = texts(spillover.forget(lake.uri, users=["73"]))
+    assert left == {"2": "hi @…", "3": "by 72", "4": "hi @Sam"}
+    with pytest.raises(InputError, match="belonged to 72"):
+        spillover.forget(lake.uri, users=["@sam"])

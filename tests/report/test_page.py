@@ -64,8 +64,11 @@ def test_users_text_stays_text(page):
     assert "<script>alert(1)</script>" in words(page)
     assert "$AAPL_$x^2" in labels(page, "data-the-graph-s-core")
     hubs = table(page, "data-most-retweeted-accounts")
-    assert hubs["Location"].tolist()[:2] == ["'=1+1", "गुवाहाटी, असम"]
     assert hubs["Account"][2] == "'@a\"<&"
+
+
+def test_no_accounts_location_is_given(page):
+    assert [place for place in ("=1+1", "गुवाहाटी", "bell") if place in words(page)] == []
 
 
 def test_changed_settings_come_first(page):

@@ -86,7 +86,7 @@ class Step:
         self._lock.confirm()
         if table.name not in self._prepared:
             if table.name not in self.before.versions:
-                _check_unclaimed(self.lake, table)
+                _check_unclaimed(table, self.before)
             _roll_back(table, self.before)
             self._declared(table)
             self._prepared[table.name] = table
@@ -205,15 +205,26 @@ def begin(lake: Lake, command: str, settings: Settings, name: str | None = None)
                 raise
 
 
-def is_ours(delta: DeltaTable | None) -> bool:
-    """A lake's folder may also hold a user's own Delta table, even under one of our names."""
-    return delta is not None and (delta.metadata().description or "").startswith(_DESCRIPTION)
+def is_ours(table: Table, committed: Snapshot) -> bool:
+    """A lake's folder may also hold a user's own Delta table, even under one of our names.
+
+    The commit rows tell which tables are ours. One that a dead writer left is known by its
+    description or by a column's comment, so that editing either in a catalogue changes nothing.
+    """
+    if (delta := committed.lake.delta(table)) is None:
+        return False
+    if table.step == "commit" or table.name in committed.versions:
+        return True
+    declared = {(field.name, field.metadata[b"comment"].decode()) for field in table.columns}
+    return (delta.metadata().description or "").startswith(_DESCRIPTION) or any(
+        (field.name, field.metadata.get("comment")) in declared for field in delta.schema().fields
+    )
 
 
-def _check_unclaimed(lake: Lake, table: Table) -> None:
+def _check_unclaimed(table: Table, committed: Snapshot) -> None:
     """Whatever is in a table's folder may be deleted later, so it must hold nothing of a user's."""
-    delta, folder = lake.delta(table), lake.path(table.name)
-    if is_ours(delta):
+    delta, folder = committed.lake.delta(table), committed.lake.path(table.name)
+    if is_ours(table, committed):
         return
     if delta is not None or any(
         not name.startswith(("_", ".")) for name in storage.file_sizes(folder)

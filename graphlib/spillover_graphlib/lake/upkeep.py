@@ -17,6 +17,7 @@ from spillover_graphlib.schemas.commits import UPKEEP
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings import Settings
 
+_AT_ONCE = "interval 0 seconds"
 _SMALL_FILE_BYTES = 16 << 20
 _SMALL_FILES = 8
 """A table is compacted once it has this many small files beyond one for each partition."""
@@ -43,7 +44,8 @@ def maintain(lake: Lake, settings: Settings) -> Result:
 
 def written_tables(lake: Lake) -> list[Table]:
     """The tables of data that exist, whether or not a commit names them."""
-    return [t for t in TABLES.values() if t.step != "commit" and is_ours(lake.delta(t))]
+    latest = lake.latest()
+    return [t for t in TABLES.values() if t.step != "commit" and is_ours(t, latest)]
 
 
 def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
@@ -66,10 +68,11 @@ def seal(step: Step, table: Table) -> None:
     """End a table's log with a checkpoint and entries that quote no value of a removed row."""
     step.prepare(table)
     delta, retention = step.lake.existing(table), "delta.deletedFileRetentionDuration"
+    usual = delta.metadata().configuration.get(retention, _AT_ONCE)
     # A checkpoint lists the files removed within this time, with their least and greatest values.
-    delta.alter.set_table_properties({retention: "interval 0 seconds"})
+    delta.alter.set_table_properties({retention: _AT_ONCE})
     delta.create_checkpoint()
-    delta.alter.set_table_properties({retention: "interval 1 week"})
+    delta.alter.set_table_properties({retention: "interval 1 week" if usual == _AT_ONCE else usual})
 
 
 def erase_history(step: Step, table: Table) -> None:
@@ -106,14 +109,14 @@ def _vacuum(step: Step, commits: Sequence[Commit]) -> list[int]:
 
     The caller holds the lock, so a file that no commit names is a dead writer's, however new.
     """
-    lake = step.lake
+    lake, latest = step.lake, step.lake.latest()
     pinned: dict[str, set[int]] = defaultdict(set)
-    for versions in (lake.latest().versions, *(c.versions for c in commits if c.is_kept)):
+    for versions in (latest.versions, *(c.versions for c in commits if c.is_kept)):
         for name, version in versions.items():
             pinned[name].add(version)
     deleted: list[int] = []
     for table in TABLES.values():
-        if (delta := lake.delta(table)) is None or not is_ours(delta):
+        if (delta := lake.delta(table)) is None or not is_ours(table, latest):
             continue
         if table.step == "commit":  # A reader may have opened it just before the last writes.
             pinned[table.name] = set(range(delta.version() + 1)[-5:])

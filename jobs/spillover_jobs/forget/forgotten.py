@@ -17,18 +17,38 @@ if TYPE_CHECKING:
 
 TWEET = "tweet:"
 """Sets a tweet's id apart from an account's, before both are hashed."""
+IDENTIFIED = "identified:"
+"""Marks a handle that was forgotten together with its id. Under another id it is someone else's."""
+HIDDEN = "…"
 
+_OWNERS = ("user_id", "retweeted_user_id")
+"""The columns that say whose words or profile a row holds."""
 _WORD = re.compile(r"\w+", re.ASCII)
 _HANDLE = re.compile(r"([@＠]|\b(?:twitter|x)\.com/)(\w+)", re.ASCII | re.IGNORECASE)
-_PASTED = re.compile(r"\b(?:RT|MT):? ?[@＠](\w+)", re.ASCII)
+_MAY_HOLD_HANDLE = r"(?i)[@＠]|\.com/"
+_PASTED = re.compile(
+    r"""
+      (?: \b(?:[mpq]?rt|mt|qt|via|re-?tweet(?:ing|ed)?|repost(?:ing|ed)?) | [♻♺🔁]\ufe0f? )
+      (?:[\s\xa0]+(?:from|of))? [\s\xa0:.,/"'“”„«‘(\[-]* [@＠](\w+)     # rt @name, via @name
+    | ["'“”„«‘「] [\s\xa0.]* [@＠](\w+) [\s\xa0]* [:：]                  # “@name: words”
+    | ["”»」] [\s\xa0]* [-–—~]+ [\s\xa0]* [@＠](\w+)                    # “words” - @name
+    | — [^—@＠]{1,60} \([@＠](\w+)\)                                    # words — Name (@name)
+    """,
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+"""The ways in which people and apps credit a tweet whose words they paste."""
 _QUOTATION = re.compile(r"""(?<!\w)b?['"].*""", re.DOTALL)
-_HIDDEN = "…"
 
 
 @lru_cache(maxsize=65_536)
 def account_hash(name: str) -> str:
     """Of an id, or of an `@handle` in any case."""
     return hashlib.sha256((name.lower() if name.startswith("@") else name).encode()).hexdigest()
+
+
+def tweet_references(schema: pa.Schema) -> list[str]:
+    """The columns in which a row points to a tweet other than its own."""
+    return [n for n in schema.names if n.endswith("_tweet_id") or n == "conversation_id"]
 
 
 class Forgotten:
@@ -55,28 +75,24 @@ class Forgotten:
         return pc.is_in(names, pa.array(found, names.type))
 
     def scrub(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        """Rows of any ingest table without what is by these accounts or names them."""
+        """Rows of any ingest table without what is by these accounts or names them.
+
+        A column's name and type say how it is treated, so a new table or column needs no code.
+        """
         if not self:
             return rows
         names = rows.schema.names
-        for column in {"user_id", "retweeted_user_id"}.intersection(names):
+        for column in set(_OWNERS).intersection(names):
             rows = rows.filter(pc.invert(self.among(rows[column])))
+        if "retweeted_tweet_id" in names:
+            # A copy that gives no account's id is known by the id of the tweet that it repeats.
+            by_handle = pc.if_else(pc.starts_with(rows["user_id"], "@"), rows["tweet_id"], None)
+            repeated = pc.coalesce(rows["retweeted_tweet_id"], by_handle)
+            rows = rows.filter(pc.invert(self.among(repeated, TWEET)))
         if "mention_ids" in names:
-            rows = rows.filter(pc.invert(self.among(rows["retweeted_tweet_id"], TWEET)))
-            return self._without_mentions(rows)
-        edits: dict[str, Callable[[str], str | None]] = {
-            "location": self._without_handles,
-            "value": self._without_handles,
-            # A record may break off before it says whose words it holds.
-            "raw": lambda _: None,
-            "reason": lambda reason: _QUOTATION.sub(_HIDDEN, reason),
-            "member": self._unless_named,
-            "skipped": self._unless_named,
-        }
-        for name in edits.keys() & names:
-            rows = _with(
-                rows, name, [text and edits[name](text) for text in rows[name].to_pylist()]
-            )
+            rows = self._without_mentions(rows)
+        for at, field in enumerate(rows.schema):
+            rows = rows.set_column(at, field, self._scrubbed(rows, field.name))
         return rows
 
     def is_named_in(self, text: str) -> bool:
@@ -84,31 +100,50 @@ class Forgotten:
         words = set(_WORD.findall(text))
         return any(word.removeprefix("x") in self or f"@{word}" in self for word in words)
 
-    def _unless_named(self, text: str) -> str:
-        return _HIDDEN if self.is_named_in(text) else text
+    def without_handles(self, text: str) -> str:
+        return _hidden(text, self._handles_in(text))
+
+    def _scrubbed(self, rows: pa.RecordBatch, name: str) -> pa.Array:
+        column = rows[name]
+        is_done = name == "text" and "mention_ids" in rows.schema.names
+        if is_done or name in (*_OWNERS, "path"):  # A file is found again by its path.
+            return column
+        if name == "raw":  # A record may break off before it says whose words it holds.
+            return pa.nulls(len(column), column.type)
+        if name == "reason":
+            return edited(column, lambda reason: _QUOTATION.sub(HIDDEN, reason))
+        if name in ("member", "skipped"):
+            return edited(column, lambda text: HIDDEN if self.is_named_in(text) else text)
+        if name in tweet_references(rows.schema):
+            return pc.if_else(self.among(column, TWEET), None, column)
+        if name.endswith("_user_id"):
+            return pc.if_else(self.among(column), None, column)
+        return edited(column, self.without_handles, _MAY_HOLD_HANDLE)
 
     def _handles_in(self, text: str) -> set[str]:
         return {name.lower() for _, name in _HANDLE.findall(text) if f"@{name}" in self}
 
-    def _without_handles(self, text: str) -> str:
-        return _hidden(text, self._handles_in(text))
+    def _is_meant(self, handle: str, account: str | None) -> bool:
+        """Whether a mention, which may give the account's id, is of a forgotten account."""
+        if account is not None and f"{IDENTIFIED}@{handle}" in self:
+            return account in self
+        return account in self or f"@{handle}" in self
 
     def _without_mentions(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        """Others' tweets lose the handles. One that pastes `RT @handle: ...` goes altogether."""
+        """Others' tweets lose the handles. One that pastes the account's words goes altogether."""
         has_mentions = pc.list_value_length(rows["mentions"]).cast(pa.bool_())
-        has_handles = pc.match_substring_regex(rows["text"], r"(?i)[@＠]|\.com/")
+        has_handles = pc.match_substring_regex(rows["text"], _MAY_HOLD_HANDLE)
         suspects = pc.indices_nonzero(pc.or_kleene(has_mentions, has_handles))
         columns = ["text", "mentions", "mention_ids"]
         changes, pasted = {}, set()
         read = rows.select(columns).take(suspects).to_pydict().values()
         for at, text, mentions, ids in zip(suspects.to_pylist(), *read, strict=True):
             listed = dict(zip(mentions or (), ids or (), strict=False))
-            gone = self._handles_in(text or "")
-            gone |= {name for name, id_ in listed.items() if id_ in self or f"@{name}" in self}
-            if gone:
+            named = self._handles_in(text or "").union(listed)
+            if gone := {name for name in named if self._is_meant(name, listed.get(name))}:
                 kept = {name: id_ for name, id_ in listed.items() if name not in gone}
                 changes[at] = text and _hidden(text, gone), list(kept), list(kept.values())
-                if not gone.isdisjoint(map(str.lower, _PASTED.findall(text or ""))):
+                if any("".join(credit).lower() in gone for credit in _PASTED.findall(text or "")):
                     pasted.add(at)
         if not changes:
             return rows
@@ -128,8 +163,23 @@ def add_tombstones(step: "Step", names: Iterable[str]) -> Forgotten:
     return Forgotten(earlier.union(added))
 
 
+def edited(column: pa.Array, edit: Callable[[str], str], suspect: str = "") -> pa.Array:
+    """A column with each text edited that matches `suspect`, also within lists."""
+    if pa.types.is_list(column.type):
+        values = edited(column.values, edit, suspect)
+        if values.equals(column.values):
+            return column
+        offsets = pa.array(column.offsets.to_numpy())
+        return pa.ListArray.from_arrays(offsets, values, column.type, mask=column.is_null())
+    if not pa.types.is_string(column.type) and not pa.types.is_large_string(column.type):
+        return column
+    texts = pc.unique(column.filter(pc.match_substring_regex(column, suspect)))
+    edits = pa.array(map(edit, texts.to_pylist()), column.type)
+    return pc.coalesce(edits.take(pc.index_in(column, texts)), column)
+
+
 def _hidden(text: str, handles: set[str]) -> str:
-    return _HANDLE.sub(lambda at: at[1] + _HIDDEN if at[2].lower() in handles else at[0], text)
+    return _HANDLE.sub(lambda at: at[1] + HIDDEN if at[2].lower() in handles else at[0], text)
 
 
 def _with(rows: pa.RecordBatch, name: str, values: list[Any]) -> pa.RecordBatch:

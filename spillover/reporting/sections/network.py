@@ -38,7 +38,6 @@ def blocks(snapshot: Snapshot, seed: int) -> Iterator[str | Chart | Grid]:
         "Retweets": received[hubs],
         "Retweeters": in_degree[hubs],
         "Followers": accounts["followers"][hubs].astype("Int64").array,
-        "Location": accounts["location"][hubs].to_numpy(),
     }
     caption = "Retweets by other accounts within the dumps; profiles as last seen."
     yield Grid("Most retweeted accounts", caption, pd.DataFrame(rows))
