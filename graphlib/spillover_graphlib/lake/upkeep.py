@@ -120,7 +120,9 @@ def _vacuum(step: Step, commits: Sequence[Commit]) -> list[int]:
             continue
         if table.step == "commit":  # A reader may have opened it just before the last writes.
             pinned[table.name] = set(range(delta.version() + 1)[-5:])
-        used = _file_names(lake.existing(table, version) for version in pinned[table.name])
+        # `forget` deletes the earlier versions of the commit tables too.
+        opened = lake.delta if table.step == "commit" else lake.existing
+        used = _file_names(filter(None, (opened(table, version) for version in pinned[table.name])))
         unused = {
             path: size
             for path, size in storage.file_sizes(lake.path(table.name)).items()

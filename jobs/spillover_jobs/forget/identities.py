@@ -10,7 +10,7 @@ from spillover_graphlib.errors import InputError
 from spillover_jobs.forget.forgotten import IDENTIFIED, Forgotten
 
 Directory = Callable[[Collection[str]], Iterable[tuple[str, str]]]
-"""Gives each (`@handle`, id) with either among the names, the pair that was seen last at the end."""
+"""Gives each (`@handle`, id) with either among the names, in the order last seen."""
 
 
 def identities(names: set[str], directory: Directory, earlier: Forgotten) -> set[str]:
