@@ -27,6 +27,8 @@ from tests.jobs.readers.samples import lines, retweet, status
 from tests.lake.lakes import contents, traces
 
 ID, HANDLE, WORDS = "555000111222", "Quiet_Heron", "zebra marmalade"
+COLUMNS = {"tweet_id": "id", "screen_name": "username", "created_at": "created_at", "text": "text"}
+BY_HANDLE = {"ingest.columns": COLUMNS}
 
 
 def own_run(lake, name="own", users=("u-ann", "u-zed", "12")):
@@ -255,7 +257,8 @@ def write_dumps(folder):
 
 def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, sample, tmp_path):
     lake, accounts = sample, pd.DataFrame({"user_id": [ID, "903"], "party": ["Heronists", "b"]})
-    spillover.ingest(write_dumps(tmp_path / "dumps"), lake.uri, accounts=accounts)
+    dumps = write_dumps(tmp_path / "dumps")
+    spillover.ingest(dumps, lake.uri, accounts=accounts, settings=BY_HANDLE)
     with steps.begin(lake, "effects", Settings(), "by screen name") as step:
         step.replace(TABLES["unit_effects"], [{"unit_id": HANDLE}, {"unit_id": "older_name"}])
         step.facts = lake.last("effects").facts.copy()
@@ -295,8 +298,8 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
     assert list(Path(lake.uri).rglob("*.safetensors")) == []
 
     forgotten = contents(lake.latest(), "ingest")
-    copies = shutil.copytree(tmp_path / "dumps", tmp_path / "copies")
-    spillover.ingest(copies, lake.uri, accounts=accounts)
+    copies = shutil.copytree(dumps, tmp_path / "copies")
+    spillover.ingest(copies, lake.uri, accounts=accounts, settings=BY_HANDLE)
     assert traces(lake, *words) == {}
     again = contents(lake.latest(), "ingest")
     assert [again[name] == forgotten[name] for name in ("tweets", "users")] == [True, True]
@@ -304,7 +307,8 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
 
 def test_a_handle_that_changed_hands_never_takes_a_second_account(spark, lake, tmp_path):
     def sam(number, id):
-        return status(number, text=f"by {id}") | {"user": {"id_str": id, "screen_name": "Sam"}}
+        user = {"id_str": id, "screen_name": "Sam", "followers_count": 1}
+        return status(number, text=f"by {id}") | {"user": user}
 
     def mention(number, id):
         entities = {"hashtags": [], "user_mentions": [{"screen_name": "Sam", "id_str": id}]}
@@ -318,7 +322,8 @@ def test_a_handle_that_changed_hands_never_takes_a_second_account(spark, lake, t
     (tmp_path / "b.csv").write_text(
         "id,username,created_at,text\n1,sam,2019-04-11 00:01,by 71\n6,sam,2019-04-12 00:00,by 73\n"
     )
-    before = texts(spillover.ingest([tmp_path / "a.json", tmp_path / "b.csv"], lake.uri))
+    dumps = [tmp_path / "a.json", tmp_path / "b.csv"]
+    before = texts(spillover.ingest(dumps, lake.uri, settings=BY_HANDLE))
     with pytest.raises(InputError, match="71, 72, 73"):
         spillover.forget(lake.uri, users=["@sam"])
     assert not spillover.status(lake.uri).facts["unfinished_forget"]
