@@ -1,12 +1,14 @@
 """The files at the dump locations, and which of them the lake has not read. Needs no Spark."""
 
-import glob
+import errno
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import stat
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import xxhash
 from pyarrow import fs
@@ -14,8 +16,9 @@ from pyarrow import fs
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
+from spillover_graphlib.packing.source import open_file, retried
+from spillover_graphlib.packing.streams import file_chunks
 from spillover_graphlib.schemas.ingest import DUMP_FILES
-from spillover_jobs.readers.io.containers import file_chunks, open_file
 
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -66,18 +69,15 @@ def pending_files(lake: Lake) -> Pending:
 
 
 def known_files(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-    """The rows of `dump_files`, by path."""
-    return {row["path"]: row for row in snapshot.rows(DUMP_FILES)}
+    """The row of `dump_files` for what each path held last."""
+    return {row["path"]: row for row in snapshot.rows(DUMP_FILES) if not row.get("overwritten")}
 
 
 def checksum(path: str) -> str:
     digest = xxhash.xxh3_128()
-    try:
-        with open_file(path) as file:
-            for chunk in file_chunks(file):
-                digest.update(chunk)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    with open_file(path) as file:
+        for chunk in file_chunks(file):
+            digest.update(chunk)
     return digest.hexdigest()
 
 
@@ -85,12 +85,7 @@ def list_files(locations: Sequence[str], lake: Lake) -> list[DumpFile]:
     """Every file at absolute locations, once, leaving out hidden files and the lake itself."""
     files: dict[str, DumpFile] = {}
     for location in locations:
-        try:
-            found = list(_remote(location) if storage.is_remote(location) else _local(location))
-        except OSError as error:
-            raise InputError(
-                f"Cannot list {error.filename or location}: {error.strerror or error}."
-            ) from None
+        found = retried(partial(_files_at, location), f"list {location}")
         if not found:
             fix = "Give a dump file, a folder of them or a glob."
             if os.path.isdir(location):
@@ -105,36 +100,124 @@ def list_files(locations: Sequence[str], lake: Lake) -> list[DumpFile]:
     return sorted(files.values(), key=lambda file: file.path)
 
 
-def _local(location: str) -> Iterator[DumpFile]:
-    exists = os.path.exists(location)
-    for match in [location] if exists else glob.glob(location, recursive=True):
-        for path in _walk(match, set()) if os.path.isdir(match) else [match]:
-            if os.path.isfile(path):
-                if not path.isprintable() and path != path.encode(errors="replace").decode():
-                    raise InputError(f"The name of {path!a} is not valid Unicode. Rename the file.")
-                status = os.stat(path)
-                yield DumpFile(path, status.st_size, status.st_mtime_ns, path == location)
+class _Entry(NamedTuple):
+    path: str
+    is_folder: bool
+    size: int = 0
+    modified_ns: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
 
 
-def _walk(folder: str, visited: set[str]) -> Iterator[str]:
-    """Follows links, but enters no folder twice, and no other lake's tables."""
-    if (real := os.path.realpath(folder)) in visited or os.path.isdir(f"{folder}/_delta_log"):
-        return
-    visited.add(real)
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if not entry.name.startswith("."):
-            yield from _walk(entry.path, visited) if entry.is_dir() else [entry.path]
+def _files_at(location: str) -> list[DumpFile]:
+    """One set of rules for local and S3 paths. A path that exists is never taken for a glob."""
+    tree = _Bucket(location) if storage.is_remote(location) else _Disk()
+    if entry := tree.find(location):
+        matches = [entry]
+    else:
+        parts = location.split("/")
+        wild = next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+        root = tree.find("/".join(parts[:wild]) or "/")
+        matches = list(_matches(tree, root, parts[wild:], set())) if root else []
+    visited: set[str] = set()
+    found = [file for match in matches for file in _walk(tree, match, visited)]
+    for file in found:
+        if not file.path.isprintable() and file.path != file.path.encode(errors="replace").decode():
+            raise InputError(f"The name of {file.path!a} is not valid Unicode. Rename the file.")
+    return [DumpFile(f.path, f.size, f.modified_ns, f.path == location) for f in found]
 
 
-def _remote(location: str) -> Iterator[DumpFile]:
-    system, path = storage.filesystem(location)
-    scheme = location.removesuffix(path)
-    wildcard = _WILDCARD.search(path)
-    root = path[: wildcard.start()].rpartition("/")[0] if wildcard else path
-    entries: Iterable[fs.FileInfo] = [system.get_file_info(root)]
-    if not all(entry.is_file for entry in entries):
-        entries = system.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=True))
-    for entry in entries:
-        fits = not wildcard or fnmatchcase(entry.path, path) or fnmatchcase(entry.path, f"{path}/*")
-        if entry.is_file and fits and "/." not in entry.path.removeprefix(root):
-            yield DumpFile(scheme + entry.path, entry.size, entry.mtime_ns or 0, entry.path == path)
+def _matches(tree: "_Tree", entry: _Entry, parts: list[str], visited: set[str]) -> Iterator[_Entry]:
+    """`*` stays within a name and `**` passes through any number of folders, or none. Neither takes
+    a hidden name or enters a Delta table. A name that is spelled out exactly is no pattern."""
+    if not parts:
+        yield entry
+    elif entry.is_folder and (entries := _entries(tree, entry, deep=parts[0] == "**")):
+        pattern, rest = parts[0], parts[1:]
+        if pattern == "**":
+            if (real := f"{len(parts)} {tree.real(entry.path)}") not in visited:
+                visited.add(real)
+                yield from _matches(tree, entry, rest, visited)
+                for each in entries if rest else ():
+                    if not each.name.startswith("."):
+                        yield from _matches(tree, each, parts, visited)
+            return
+        for each in [each for each in entries if each.name == pattern] or entries:
+            is_shown = pattern.startswith(".") or not each.name.startswith(".")
+            if is_shown and (each.name == pattern or fnmatchcase(each.name, pattern)):
+                yield from _matches(tree, each, rest, visited)
+
+
+def _walk(tree: "_Tree", entry: _Entry, visited: set[str]) -> Iterator[_Entry]:
+    """Follows links, but enters no folder twice."""
+    if not entry.is_folder:
+        yield entry
+    elif (real := tree.real(entry.path)) not in visited:
+        visited.add(real)
+        for each in _entries(tree, entry, deep=True):
+            if not each.name.startswith("."):
+                yield from _walk(tree, each, visited)
+
+
+def _entries(tree: "_Tree", folder: _Entry, deep: bool) -> list[_Entry]:
+    """What a folder holds; nothing if it is a Delta table, such as another lake's."""
+    entries = tree.entries(folder.path, deep)
+    is_table = any(each.is_folder and each.name == "_delta_log" for each in entries)
+    return [] if is_table else sorted(entries)
+
+
+class _Disk:
+    real = staticmethod(os.path.realpath)
+
+    def find(self, path: str) -> _Entry | None:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
+                return None
+            raise
+        if stat.S_ISREG(status.st_mode):
+            return _Entry(path, False, status.st_size, status.st_mtime_ns)
+        return _Entry(path, True) if stat.S_ISDIR(status.st_mode) else None
+
+    def entries(self, folder: str, deep: bool) -> list[_Entry]:
+        return list(filter(None, (self.find(entry.path) for entry in os.scandir(folder))))
+
+
+class _Bucket:
+    def __init__(self, location: str) -> None:
+        self._system, path = storage.filesystem(location)
+        self._scheme = location.removesuffix(path)
+        self._folders: dict[str, list[_Entry]] = {}
+
+    def real(self, path: str) -> str:
+        return path
+
+    def find(self, path: str) -> _Entry | None:
+        if not (key := path.removeprefix(self._scheme)) or path == self._scheme[:-1]:
+            return None
+        info = self._system.get_file_info(key)
+        return None if info.type == fs.FileType.NotFound else self._entry(info)
+
+    def entries(self, folder: str, deep: bool) -> list[_Entry]:
+        """`deep` says that the folders below will be asked for too, so one listing fetches all."""
+        if folder not in self._folders:
+            key = folder.removeprefix(self._scheme)
+            found = self._system.get_file_info(fs.FileSelector(key, True, recursive=deep))
+            if not deep:
+                return list(map(self._entry, found))
+            listed: dict[str, list[_Entry]] = {folder: []}
+            for entry in map(self._entry, found):
+                listed.setdefault(entry.path.rpartition("/")[0], []).append(entry)
+            self._folders |= listed
+        return self._folders[folder]
+
+    def _entry(self, info: fs.FileInfo) -> _Entry:
+        return _Entry(
+            self._scheme + info.path, not info.is_file, info.size or 0, info.mtime_ns or 0
+        )
+
+
+_Tree: TypeAlias = _Disk | _Bucket

@@ -97,7 +97,7 @@ def pieces_of(file: DumpFile, content: str, settings: Settings) -> list[Piece]:
     whole = Piece(file.path, content, file.size)
     if file.size < 2 * SPAN_BYTES or why_no_dump(file.path, settings):
         return [whole]
-    from spillover_jobs.readers.io.spans import spans_of  # The table readers are slow to import.
+    from spillover_jobs.readers.spans import spans_of  # The table readers are slow to import.
 
     spans = spans_of(file.path, file.size, SPAN_BYTES, settings)
     return [whole._replace(size=span.end - span.start, span=span) for span in spans] or [whole]

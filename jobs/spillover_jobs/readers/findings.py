@@ -1,6 +1,7 @@
 """The rows and counts that reading one file gives."""
 
-from collections.abc import Callable
+from collections.abc import Collection
+from typing import Any, Protocol
 
 import msgspec
 
@@ -26,7 +27,7 @@ class Tally(msgspec.Struct):
     by_handle: int = 0
     cut: int = 0
     unread_bytes: int = 0
-    """How much of the file lies beyond damage."""
+    """How much of the file was left out as damaged."""
 
     def add(self, other: "Tally") -> None:
         self.formats |= other.formats
@@ -34,15 +35,32 @@ class Tally(msgspec.Struct):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
-class Findings:
-    """Collects rows. Whenever a batch is full it goes to `drain`, if given, and is forgotten."""
+class Store(Protocol):
+    """Where the rows of a large file wait."""
 
-    def __init__(self, drain: Callable[["Findings"], None] | None = None) -> None:
+    def keep(self, findings: "Findings") -> None: ...
+    def discard(self) -> None: ...
+
+
+class Findings:
+    """Collects rows. Whenever a batch is full it goes to `store`, if given, and is forgotten."""
+
+    def __init__(self, store: Store | None = None) -> None:
         self.tally = Tally()
         self.member: str | None = None
         """The archive member being read."""
-        self._drain = drain
+        self._store = store
         self._clear()
+
+    def rows(self) -> tuple[Collection[Any], ...]:
+        return self.tweets, self.profiles, self.deletions, self.rejects
+
+    def discard(self) -> None:
+        """Forget all that was found, since it cannot be trusted."""
+        self.tally = Tally()
+        self._clear()
+        if self._store is not None:
+            self._store.discard()
 
     def _clear(self) -> None:
         self.tweets: list[Tweet] = []
@@ -78,16 +96,16 @@ class Findings:
         else:
             tally.read += records
         if len(self.tweets) + len(self.profiles) + len(self.deletions) >= _BATCH_ROWS:
-            self.flush()
+            self._flush()
 
     def reject(self, line: int, reason: str, raw: bytes) -> None:
         self.tally.rejected += 1
         text = raw[:_RAW_KEPT].decode(errors="replace")
         self.rejects.append(Reject(self.member, line, reason[:300], text))
         if len(self.rejects) >= _BATCH_REJECTS:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
-        if self._drain is not None:
-            self._drain(self)
+    def _flush(self) -> None:
+        if self._store is not None:
+            self._store.keep(self)
             self._clear()

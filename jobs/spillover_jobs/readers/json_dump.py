@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from itertools import chain
@@ -11,11 +12,9 @@ from typing import Any
 
 import msgspec
 
+from spillover_graphlib.packing.streams import LARGEST_RECORD, Chunks, Damaged, whole_lines
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.io.streams import Chunks, whole_lines
 from spillover_jobs.readers.records import (
-    LARGEST_RECORD,
-    Damaged,
     Items,
     JsonFormat,
     NotADump,
@@ -24,7 +23,7 @@ from spillover_jobs.readers.records import (
 from spillover_jobs.readers.twitter import archive, gnip, snscrape, v1, v2
 from spillover_jobs.readers.values import own_sentiment
 
-FORMATS = (*v1.FORMATS, *v2.FORMATS, *gnip.FORMATS, *snscrape.FORMATS, archive.ACCOUNT)
+FORMATS = (*v1.FORMATS, *v2.FORMATS, *gnip.FORMATS, *snscrape.FORMATS, *archive.FORMATS)
 
 _PATIENCE = 1_000
 """So many unknown records at the start of a file show that it is no dump."""
@@ -65,12 +64,13 @@ class JsonDump:
         self._doubtful: list[tuple[int, str, bytes]] | None = []
         """Rejects that are held back until the file shows itself to be a dump."""
 
-    def read(self, head: bytes, chunks: Chunks, sibling: Callable[[str], bytes | None]) -> None:
+    def read(self, head: bytes, chunks: Chunks, companions: Callable[[], list[bytes]]) -> None:
+        """`companions` gives the files that a personal archive's tweets need."""
         if script := _SCRIPT.match(head):
             if script[1] in (b"tweet", b"tweets", b"community_tweet"):
-                self._formats = archive.tweet_formats(sibling)
+                self._formats = archive.tweet_formats(_script_records(companions()))
                 self._format = self._formats[0]
-            elif script[1] not in (None, b"account"):
+            elif script[1] not in (None, b"account", b"note_tweet"):
                 raise NotADump("a part of a personal archive without tweets")
             chunks = (chunk if at else chunk[script.end() :] for at, chunk in enumerate(chunks))
         self._read(self._lines(chunks, 1) if is_json_lines(head) else _objects(chunks, 1))
@@ -102,8 +102,12 @@ class JsonDump:
                     add(items)
         except Damaged as damage:
             self._settle("json")
+            rest = b"".join(damage.args[1:])
+            with suppress(*_FAULTS):  # The last record may lack nothing but its line break.
+                add(self._identify_and_read(rest))
+                rest = b""
             self._findings.tally.cut += 1
-            self._findings.reject(line + 1, damage.args[0], b"".join(damage.args[1:]))
+            self._findings.reject(line + 1, damage.args[0], rest)
 
     def _items(self, known: JsonFormat, raw: bytes) -> Items:
         if len(raw) > LARGEST_RECORD:
@@ -216,9 +220,17 @@ def _restart(raw: bytes) -> int | None:
 
 
 def _objects(chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
-    from spillover_jobs.readers.io.brackets import objects  # Numba is slow to import.
+    from spillover_jobs.readers.json_objects import objects  # Numba is slow to import.
 
     return objects(chunks, line)
+
+
+def _script_records(contents: list[bytes]) -> Iterator[bytes]:
+    for content in contents:
+        text = content.decode(json.detect_encoding(content), "replace")
+        for _, raw in _objects(iter([text.partition("=")[2].encode()]), 1):
+            with suppress(*_FAULTS):
+                yield _mended(raw)
 
 
 @cache

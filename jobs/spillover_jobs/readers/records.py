@@ -5,9 +5,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
-LARGEST_RECORD = 16 << 20
-"""In bytes. A page of 500 tweets has about 3 MB."""
-
 
 class Tweet(msgspec.Struct, gc=False):
     tweet_id: str
@@ -77,7 +74,3 @@ class JsonFormat(NamedTuple):
 
 class NotADump(Exception):
     """The file holds no tweets in a known format. The message says what it is instead."""
-
-
-class Damaged(Exception):
-    """A file's bytes stop early or cannot be unpacked; those before were sound."""

@@ -20,7 +20,7 @@ _HASHTAG = regex.compile(
     rf"[#＃](?<![\p{{L}}\p{{Nd}}_&/].)(?![\ufe0f\u20e3])([{TAG_LETTERS}]++)(?!…)"
 )
 _RETWEET = re.compile(r"RT @([A-Za-z0-9_]+): ?")
-_CUT_SHORT = re.compile(r"…(?: https?://\S+)?$")
+_CUT_SHORT = re.compile(r"…(?: https?://\S+)*$")
 
 
 def new_tweet(
@@ -48,7 +48,7 @@ def new_tweet(
     if mentions is None:
         mentions = dict.fromkeys(map(str.lower, MENTION.findall(text))) if "@" in text else {}
     if truncated is None:
-        truncated = "…" in text and _CUT_SHORT.search(text) is not None
+        truncated = is_cut_short(text)
     return Tweet(
         tweet_id,
         user_id,
@@ -62,6 +62,10 @@ def new_tweet(
         mention_ids=list(mentions.values()),
         truncated=truncated,
     )
+
+
+def is_cut_short(text: str) -> bool:
+    return "…" in text and _CUT_SHORT.search(text) is not None
 
 
 def bare_retweet(

@@ -178,7 +178,7 @@ def test_tweets_that_share_an_id_are_not_taken_for_duplicates(lake, dumps, write
 def test_a_large_file_that_cannot_be_unpacked_is_more_than_one_reject(lake, dumps, write):
     write("good", *map(status, range(1, 30)))
     write("half.zip", b"PK\x03\x04" + bytes(50_000))
-    with pytest.raises(InputError, match=r"50,005 of .* new bytes .*half.zip"):
+    with pytest.raises(InputError, match=r"49,975 of .* new bytes .*half.zip"):
         ingest(lake, dumps)
 
 

@@ -21,9 +21,9 @@ CODECS = [
 ]
 
 
-def zipped(**members):
+def zipped(method=zipfile.ZIP_DEFLATED, /, **members):
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(buffer, "w", method) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
     return buffer.getvalue()
@@ -98,9 +98,8 @@ def test_tables_and_a_personal_archive_are_read_within_nested_archives(read, dat
 
 def test_bytes_beyond_damage_are_counted(read):
     noise = random.Random(0).randbytes(8 << 20)
-    assert read(gzip.compress(CONTENT) + noise).tally.unread_bytes > 6 << 20
+    assert read(gzip.compress(CONTENT) + noise).tally.unread_bytes == len(noise)
     assert read(gzip.compress(CONTENT)[:-100]).tally.unread_bytes == 0
-    assert read(zipped(a=CONTENT)[:9000]).tally.unread_bytes == 9000
 
 
 def test_packing_has_a_limit(read):

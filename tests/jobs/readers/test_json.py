@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spillover_jobs.readers.io.brackets import objects
-from spillover_jobs.readers.records import LARGEST_RECORD
+from spillover_graphlib.packing.streams import LARGEST_RECORD
+from spillover_jobs.readers.json_objects import objects
 from spillover_jobs.readers.values import moment
 from tests.jobs.readers.samples import deletion, lines, retweet, status
 

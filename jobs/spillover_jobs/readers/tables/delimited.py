@@ -14,11 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from spillover_graphlib.packing.streams import (
+    CHUNK_BYTES,
+    LARGEST_RECORD,
+    Chunks,
+    Damaged,
+    peek,
+    whole_lines,
+)
 from spillover_graphlib.tabular.cells import Column, count
 from spillover_graphlib.tabular.layout import HEAD_BYTES, Layout
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.io.streams import CHUNK_BYTES, Chunks, peek, whole_lines
-from spillover_jobs.readers.records import LARGEST_RECORD, Damaged
 
 _BLOCK_BYTES = 2 * CHUNK_BYTES
 _LONGEST_ROW_LINES = 1_000

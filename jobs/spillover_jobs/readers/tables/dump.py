@@ -1,12 +1,15 @@
 """A dump that is a table: delimited text or Parquet, read in batches."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import repeat
-from typing import IO
+from typing import IO, cast
 
 import pyarrow as pa
 
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.packing.streams import Chunks, Damaged, Salvage, Unsound, exhaust
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.read import ReadSettings
 from spillover_graphlib.tabular import layout
@@ -14,8 +17,7 @@ from spillover_graphlib.tabular.cells import CellError
 from spillover_graphlib.tabular.names import find_column
 from spillover_graphlib.tabular.times import date_order
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.io.streams import Chunks
-from spillover_jobs.readers.records import Damaged, NotADump
+from spillover_jobs.readers.records import NotADump
 from spillover_jobs.readers.tables.columns import TIMES, typed
 from spillover_jobs.readers.tables.delimited import Batch, DelimitedText, as_utf8
 from spillover_jobs.readers.tables.dialects import NO_TABLE, expected_headings, match_header
@@ -24,27 +26,64 @@ from spillover_jobs.readers.tables.rows import Row, RowReader
 _BATCH_ROWS = 8_192
 
 
-def read_parquet(file: IO[bytes], settings: Settings, findings: Findings) -> None:
-    """A field of a struct is a column of its own, such as `user.id_str`."""
+def read_parquet(
+    file: IO[bytes], settings: Settings, findings: Findings, salvage: Salvage | None
+) -> None:
+    """A field of a struct is a column of its own, such as `user.id_str`. A `salvage` leaves out
+    each row group that is damaged; without one, damage raises Unsound."""
     import pyarrow.parquet as pq
+
+    def tables(group: int) -> Iterator[pa.Table]:
+        wanted = [header[at] for at in {*places.values()}]
+        with _as_damage(salvage):
+            for batch in parquet.iter_batches(_BATCH_ROWS, [group], wanted):
+                batch.validate(full=True)
+                yield _flattened(pa.table(batch))
 
     def batches() -> Iterator[Batch]:
         first = 1
-        for batch in parquet.iter_batches(
-            _BATCH_ROWS, columns=[header[at] for at in {*places.values()}]
-        ):
-            flat = _flattened(pa.table(batch))
-            columns = {field: flat[header[at]] for field, at in places.items()}
-            yield Batch(columns, lambda row, first=first: (first + row, None))  # type: ignore[misc]
-            first += len(batch)
+        for group in range(parquet.num_row_groups):
+            try:
+                if salvage is not None:
+                    exhaust(tables(group))
+                for flat in tables(group):
+                    columns = {field: flat[header[at]] for field, at in places.items()}
+                    yield Batch(columns, lambda row, first=first: (first + row, None))  # type: ignore[misc]
+                    first += len(flat)
+            except Damaged as damage:
+                rows = parquet.metadata.row_group(group).num_rows
+                findings.tally.cut += 1
+                findings.reject(first, f"{damage}, in the {rows:,} rows from here", b"")
+                cast(Salvage, salvage).lost_bytes += (
+                    size * rows // max(parquet.metadata.num_rows, 1)
+                )
+                first += rows
 
+    size = file.seek(0, os.SEEK_END)
     try:
-        parquet = pq.ParquetFile(file)
-        header = _flattened(parquet.schema_arrow.empty_table()).column_names
-        name, places = _places(header, settings, findings)
+        with _as_damage(salvage):
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            header = _flattened(parquet.schema_arrow.empty_table()).column_names
+    except Damaged:
+        cast(Salvage, salvage).lost_bytes += size
+        raise
+    name, places = _places(header, settings, findings)
+    try:
         _read_batches(batches(), RowReader(name, set(places)), settings.read, findings)
+    except pa.ArrowException as error:
+        raise InputError(f"A column has a type that cannot be read ({error}).") from None
+
+
+@contextmanager
+def _as_damage(salvage: Salvage | None) -> Iterator[None]:
+    """Arrow raises OSError for bad bytes. The file itself raises none when it cannot be fetched."""
+    try:
+        yield
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise Damaged(f"the Parquet file cannot be read ({error})") from None
+        kind = Unsound if salvage is None else Damaged
+        raise kind(f"the Parquet file cannot be read ({error})") from None
 
 
 def _flattened(table: pa.Table) -> pa.Table:

@@ -1,15 +1,26 @@
-"""The personal archive: `tweets.js`, whose author is named in the `account.js` beside it."""
+"""The personal archive: `tweets.js`, whose author is named in the `account.js` beside it, and whose
+long posts are cut short, with their whole text in `note-tweet.js`."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 from msgspec.json import Decoder
 
 from spillover_graphlib.errors import InputError
-from spillover_jobs.readers.records import Items, JsonFormat, Profile
-from spillover_jobs.readers.tweets import mark_retweet, reads_as_retweet
+from spillover_jobs.readers.records import Items, JsonFormat, Profile, Tweet
+from spillover_jobs.readers.tweets import is_cut_short, mark_retweet, new_tweet, reads_as_retweet
 from spillover_jobs.readers.twitter import v1
-from spillover_jobs.readers.values import Shape, optional_moment, required_id
+from spillover_jobs.readers.values import Shape, moment, optional_moment, required_id
+
+COMPANION = re.compile(r"(account|note[-_]tweet(-part\d+)?)\.js(\.\w+)?$")
+"""The names of the files that `tweet_formats` needs."""
+
+_NOTE_SECONDS = (0, -1, 1, -2, 2)
+"""A note is stored just before its tweet, so their times may differ by these seconds."""
+_LEADING_MENTIONS = re.compile(r"(?:@\w+\s+)*")
+_LINK = re.compile(r"https?://\S*")
 
 
 class Account(Shape, rename="camel"):
@@ -26,32 +37,62 @@ class TweetEntry(Shape):
     tweet: v1.Post
 
 
+class NoteCore(Shape):
+    text: str
+
+
+class Note(Shape, rename="camel"):
+    created_at: str
+    core: NoteCore
+
+
+class NoteEntry(Shape, rename="camel"):
+    note_tweet: Note
+
+
 def _profile(entry: AccountEntry) -> Profile:
     account = entry.account
     made = optional_moment(account.created_at)
     return Profile(required_id(account.account_id, "id"), account.username, account_created_at=made)
 
 
-ACCOUNT = JsonFormat(
-    "archive",
-    lambda record: isinstance(record.get("account"), dict) and "accountId" in record["account"],
-    Decoder(AccountEntry),
-    lambda entry, items: items.append(_profile(entry)),
+FORMATS = (
+    JsonFormat(
+        "archive",
+        lambda record: isinstance(record.get("account"), dict) and "accountId" in record["account"],
+        Decoder(AccountEntry),
+        lambda entry, items: items.append(_profile(entry)),
+    ),
+    JsonFormat(
+        "archive", lambda record: "noteTweet" in record, Decoder(NoteEntry), lambda *_: None
+    ),
 )
 
 
-def tweet_formats(sibling: Callable[[str], bytes | None]) -> tuple[JsonFormat, ...]:
-    """The formats of a `tweets.js`: each tweet under a `tweet` key or, before 2020, bare."""
-    try:
-        content = (sibling("account.js") or b"").partition(b"=")[2]
-        owner = _profile(msgspec.json.decode(content, type=tuple[AccountEntry])[0])
-    except (ValueError, RecursionError):
+def tweet_formats(records: Iterable[bytes]) -> tuple[JsonFormat, ...]:
+    """The formats of a `tweets.js`: each tweet under a `tweet` key or, before 2020, bare.
+
+    `records` are those of its companions. A bad one is rejected where its own file is read.
+    """
+    owner = None
+    notes: dict[int, list[str]] = {}
+    for record in records:
+        with suppress(ValueError, RecursionError):
+            if b'"noteTweet"' in record:
+                note = msgspec.json.decode(record, type=NoteEntry).note_tweet
+                notes.setdefault(moment(note.created_at) // 10**6, []).append(note.core.text)
+            else:
+                owner = _profile(msgspec.json.decode(record, type=AccountEntry))
+    if owner is None:
         raise InputError(
             "A personal archive's tweets do not name their author. Keep its account.js beside them."
-        ) from None
+        )
 
     def read(post: v1.Post, items: Items) -> None:
         tweet = v1.post_tweet(post, owner.user_id)
+        if tweet.text is not None and is_cut_short(tweet.text):
+            tweet.truncated = True
+            _complete(tweet, notes)
         if reads_as_retweet(tweet):
             mark_retweet(tweet, None, None)
         items += tweet, owner
@@ -67,3 +108,31 @@ def tweet_formats(sibling: Callable[[str], bytes | None]) -> tuple[JsonFormat, .
             "archive", lambda record: "full_text" in record, Decoder(v1.Post, strict=False), read
         ),
     )
+
+
+def _complete(tweet: Tweet, notes: dict[int, list[str]]) -> None:
+    """Give a tweet the text of its note, which shares no id with it: only its time and opening.
+
+    The note of a reply lacks the handles that the reply starts with.
+    """
+    start = (tweet.text or "").rpartition("…")[0]
+    opening, second = _comparable(start), tweet.created_at // 10**6
+    for text in (text for step in _NOTE_SECONDS for text in notes.get(second + step, ())):
+        if opening and _comparable(text).startswith(opening):
+            handles = _LEADING_MENTIONS.findall(start)[0].removesuffix(
+                _LEADING_MENTIONS.findall(text)[0]
+            )
+            whole = new_tweet(
+                "", "", 0, handles + text, None, None, None, None, quotes=0, replies=0
+            )
+            ids = dict(zip(tweet.mentions or (), tweet.mention_ids or (), strict=True))
+            tweet.text, tweet.hashtags, tweet.truncated = whole.text, whole.hashtags, False
+            tweet.mentions = whole.mentions
+            tweet.mention_ids = [ids.get(name) for name in whole.mentions or ()]
+            return
+
+
+def _comparable(text: str) -> str:
+    """The letters and digits of a text, without what a tweet and its note may spell differently."""
+    text = _LINK.sub("", _LEADING_MENTIONS.sub("", text, count=1))
+    return re.sub(r"&(?:amp|lt|gt);|\W", "", text)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numba import njit
 
-from spillover_jobs.readers.io.streams import Chunks
-from spillover_jobs.readers.records import LARGEST_RECORD, Damaged
+from spillover_graphlib.packing.streams import LARGEST_RECORD, Chunks, Damaged
 
 _OPEN, _CLOSE, _QUOTE, _BACKSLASH, _NEWLINE, _COLON, _COMMA, _LEFT, _RIGHT = b'{}"\\\n:,[]'
 

@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Callable
 
+from spillover_graphlib.packing.containers import members
+from spillover_graphlib.packing.source import open_file
+from spillover_graphlib.packing.streams import Unsound, file_chunks
 from spillover_graphlib.settings import Settings
 from spillover_jobs.readers.files import Span, read_file
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.io.containers import file_chunks, members, open_file
 from spillover_jobs.readers.json_dump import is_json, is_json_lines
 from spillover_jobs.readers.tables.dump import table_layout
 
@@ -19,14 +21,16 @@ _SOUND_ROWS = 20
 def spans_of(location: str, size: int, span_bytes: int, settings: Settings) -> list[Span]:
     """Spans of about `span_bytes`; none if this dump must be read whole."""
     with open_file(location) as file:
-        first = next(members(file), None)
+        try:
+            first = next(members(file), None)
+        except Unsound:
+            return []
         if first is None or first.file is None:
             return []
         if (record_start := _finder(location, first.head, settings)) is None:
             return []
-        file.seek(0)
         spans, start, line, position, lines = [], 0, 1, 0, 0
-        for chunk in file_chunks(file, size):
+        for chunk in file_chunks(file, 0, size):
             while at := record_start(chunk, max(start + span_bytes - position, 0)):
                 spans.append(Span(start, position + at, line))
                 start, line = position + at, lines + chunk.count(b"\n", 0, at) + 1

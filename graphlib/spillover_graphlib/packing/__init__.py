@@ -1,0 +1,1 @@
+"""Bytes and rows out of files, compressed streams and archives, for dumps and own tables alike."""

@@ -1,1 +1,0 @@
-"""Bytes out of files, archives and compressed streams."""
