@@ -19,6 +19,7 @@ from spillover_graphlib.packing.streams import (
     Part,
     Salvage,
     file_chunks,
+    opens_like,
     places,
     read_at,
 )
@@ -53,8 +54,10 @@ class Stepped:
 
 
 class Codec(NamedTuple):
+    mark: bytes
+    """The usual first bytes of a stream."""
     opening: bytes
-    """A pattern for the first bytes of a stream."""
+    """A pattern for all that a sound stream may start with."""
     decompressor: Callable[[], Any]
     closes: Callable[[bytes, int], bool] = lambda last, size: False
     """Whether four bytes look like the end of a stream with about so much content. Damage can make
@@ -71,15 +74,30 @@ def zstd_decompressor() -> Stepped:
 
 
 _CODECS = (
-    Codec(rb"\x1f\x8b", lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), _states_size),
-    Codec(rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", bz2.BZ2Decompressor),
-    Codec(rb"\xfd7zXZ\x00", lzma.LZMADecompressor, lambda last, size: last.endswith(b"YZ")),
-    Codec(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18(?s:..)\0\0", zstd_decompressor),
+    Codec(
+        b"\x1f\x8b\x08",
+        rb"\x1f\x8b",
+        lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP),
+        _states_size,
+    ),
+    Codec(b"BZh91AY&SY", rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", bz2.BZ2Decompressor),
+    Codec(
+        b"\xfd7zXZ\0",
+        rb"\xfd7zXZ\x00",
+        lzma.LZMADecompressor,
+        lambda last, size: last.endswith(b"YZ"),
+    ),
+    Codec(
+        b"\x28\xb5\x2f\xfd",
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18(?s:..)\0\0",
+        zstd_decompressor,
+    ),
 )
 
 
 def codec_of(head: bytes) -> Codec | None:
-    return next((codec for codec in _CODECS if re.match(codec.opening, head)), None)
+    fitting = (c for c in _CODECS if re.match(c.opening, head) or opens_like(head, c.mark))
+    return next(fitting, None)
 
 
 def outputs(decompressor: Any, data: bytes) -> Chunks:

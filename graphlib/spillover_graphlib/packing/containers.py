@@ -14,6 +14,7 @@ from spillover_graphlib.packing.streams import (
     Unsound,
     failing,
     file_chunks,
+    opens_like,
     peek,
 )
 from spillover_graphlib.packing.tars import is_tar, tar_parts
@@ -88,7 +89,7 @@ def _unpack(member: Member, salvage: Salvage | None, depth: int) -> Iterator[Mem
             else:
                 with seekable(member) as file:
                     yield from _resumed(member, salvaged(file, codec, salvage), salvage, depth)
-        elif head.startswith(ENTRY_MARK):
+        elif opens_like(head, ENTRY_MARK):
             yield from _unzip(member, salvage, depth)
         elif is_tar(head) or is_tar(member.resumes or b""):
             yield from _entries(member, tar_parts(chunks, salvage or Salvage()), salvage, depth)

@@ -1,5 +1,6 @@
 """Bytes as a stream of chunks: peeked at, searched and cut into lines, in bounded memory."""
 
+import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -66,6 +67,11 @@ def places(file: IO[bytes], mark: bytes, start: int) -> Iterator[int]:
         found = (match.start() for match in re.finditer(mark, window))
         yield from (start + at for at in found if at < _SEARCH_BYTES)
         start += _SEARCH_BYTES
+
+
+def opens_like(head: bytes, mark: bytes) -> bool:
+    """Whether a file starts with a format's mark, of which one byte may be damaged."""
+    return sum(map(operator.eq, head, mark)) >= len(mark) - 1
 
 
 def exhaust(chunks: Iterator[object]) -> None:

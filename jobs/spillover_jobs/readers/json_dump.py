@@ -20,10 +20,18 @@ from spillover_jobs.readers.records import (
     NotADump,
     Tweet,
 )
-from spillover_jobs.readers.twitter import archive, gnip, snscrape, v1, v2
+from spillover_jobs.readers.tweets import is_withheld
+from spillover_jobs.readers.twitter import archive, gnip, notices, snscrape, v1, v2
 from spillover_jobs.readers.values import own_sentiment
 
-FORMATS = (*v1.FORMATS, *v2.FORMATS, *gnip.FORMATS, *snscrape.FORMATS, *archive.FORMATS)
+FORMATS = (
+    *v1.FORMATS,
+    *v2.FORMATS,
+    *notices.FORMATS,
+    *gnip.FORMATS,
+    *snscrape.FORMATS,
+    *archive.FORMATS,
+)
 
 _PATIENCE = 1_000
 """So many unknown records at the start of a file show that it is no dump."""
@@ -117,7 +125,7 @@ class JsonDump:
         if self._own_score:
             score = own_sentiment(self._own_score.decode(raw).value)
             for item in items:
-                if isinstance(item, Tweet) and not item.embedded:
+                if isinstance(item, Tweet) and not item.embedded and not is_withheld(item):
                     item.sentiment = score
         return items
 

@@ -21,6 +21,11 @@ _HASHTAG = regex.compile(
 )
 _RETWEET = re.compile(r"RT @([A-Za-z0-9_]+): ?")
 _CUT_SHORT = re.compile(r"…(?: https?://\S+)*$")
+_PLACEHOLDER = re.compile(
+    r"(?:This (?:Tweet|Post|post) from @(\w+)|@?(\w+)['’]s account) (?:has been withheld|is "
+    r"temporarily unavailable) [^\n]*?(?:in response to|based on|because it violates) [^\n]*"
+)
+"""What the platform serves in place of a withheld tweet's words."""
 
 
 def new_tweet(
@@ -43,6 +48,12 @@ def new_tweet(
         raise ValueError(f"its text is longer than {LONGEST_TEXT:,} characters")
     if "&" in text:
         text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    kind = "quote" if quotes else "reply" if replies else "original"
+    client = _client(source) if source else None
+    if _is_placeholder(text, user_id, mentions):
+        return Tweet(
+            tweet_id, user_id, created_at, kind, None, None, client, None, None, truncated=True
+        )
     if tags is None and ("#" in text or "＃" in text):
         tags = filterfalse(str.isdigit, _HASHTAG.findall(text))
     if mentions is None:
@@ -53,15 +64,30 @@ def new_tweet(
         tweet_id,
         user_id,
         created_at,
-        "quote" if quotes else "reply" if replies else "original",
+        kind,
         text,
         lang.lower() if lang else None,
-        _client(source) if source else None,
+        client,
         list(dict.fromkeys(filter(None, map(fold, tags)))) if tags else [],
         list(mentions),
         mention_ids=list(mentions.values()),
         truncated=truncated,
     )
+
+
+def _is_placeholder(text: str, user_id: str, mentions: dict[str, str | None] | None) -> bool:
+    """Not if the notice is about another account, since then its author pasted it."""
+    if "withheld" not in text and "unavailable" not in text:
+        return False
+    if (found := _PLACEHOLDER.fullmatch(text)) is None:
+        return False
+    handle = (found[1] or found[2]).lower()
+    about = f"@{handle}" if user_id[0] == "@" else (mentions or {}).get(handle)
+    return about in (None, user_id)
+
+
+def is_withheld(tweet: Tweet) -> bool:
+    return tweet.truncated and tweet.text is None
 
 
 def is_cut_short(text: str) -> bool:
@@ -85,6 +111,7 @@ def bare_retweet(
         original.retweeted_tweet_id or original.tweet_id,
         original.retweeted_user_id or original.user_id,
         mention_ids=original.mention_ids if original.kind == "retweet" else None,
+        truncated=is_withheld(original),
     )
 
 
@@ -105,6 +132,9 @@ def mark_retweet(tweet: Tweet, original_id: str | None, author_id: str | None) -
             if "@" not in tweet.text or handle not in map(str.lower, MENTION.findall(tweet.text)):
                 del names[at], ids[at]
         author_id = author_id or f"@{handle}"
+        if _is_placeholder(tweet.text, f"@{handle}", None):
+            tweet.text = tweet.lang = tweet.hashtags = tweet.mentions = tweet.mention_ids = None
+            tweet.truncated = True
     tweet.retweeted_user_id = author_id
 
 

@@ -113,11 +113,11 @@ def test_sound_containers_give_everything(read, name):
 def test_a_flipped_bit_costs_at_most_its_own_part(read, name):
     content, rng = CONTAINERS[name], random.Random(0)
     near_the_end = range(len(content) - 12, len(content))
-    for at in [*rng.sample(range(10, len(content)), 30), *near_the_end]:
+    for at in [*range(4), *rng.sample(range(4, len(content)), 30), *near_the_end]:
         found = read(flipped(content, at, rng.randrange(8)))
         kept = set(unaltered(found))
         assert sum(kept.issuperset(third) for third in THIRDS) >= 2, at
-        assert len(kept) == 90 or found.rejects or found.tally.skipped, at
+        assert len(kept) == 90 or found.rejects, at
 
 
 @pytest.mark.parametrize("name", CONTAINERS)

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.packing import delimited
+from spillover_graphlib.packing.delimited import DelimitedText
 from spillover_graphlib.tabular.layout import Layout
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.tables import delimited
-from spillover_jobs.readers.tables.delimited import DelimitedText
 
 TCAT = (
     "id,time,created_at,from_user_name,text,lang,from_user_id,from_user_followercount\n"
@@ -223,7 +223,7 @@ def test_rows_and_their_lines_do_not_depend_on_where_blocks_end(texts, quoting, 
         writer.writerow([number, text])
     content, findings = out.getvalue().encode(), Findings()
     chunks = (content[at : at + size] for at in range(0, len(content), size))
-    reader = DelimitedText(Layout("utf-8", ",", ("id", "text"), 1), {"text": 1}, findings)
+    reader = DelimitedText(Layout("utf-8", ",", ("id", "text"), 1), {"text": 1}, findings.reject)
     with mock.patch.multiple(delimited, _BLOCK_BYTES=size, HEAD_BYTES=20):
         found = [
             (batch.origin(row)[0], text)

@@ -9,6 +9,7 @@ from typing import IO, cast
 import pyarrow as pa
 
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.packing.delimited import Batch, DelimitedText, as_utf8
 from spillover_graphlib.packing.streams import Chunks, Damaged, Salvage, Unsound, exhaust
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.read import ReadSettings
@@ -19,7 +20,6 @@ from spillover_graphlib.tabular.times import date_order
 from spillover_jobs.readers.findings import Findings
 from spillover_jobs.readers.records import NotADump
 from spillover_jobs.readers.tables.columns import TIMES, typed
-from spillover_jobs.readers.tables.delimited import Batch, DelimitedText, as_utf8
 from spillover_jobs.readers.tables.dialects import NO_TABLE, expected_headings, match_header
 from spillover_jobs.readers.tables.rows import Row, RowReader
 
@@ -109,10 +109,12 @@ def read_delimited(
     """`head` is the start of the file, and `chunks` are its bytes from `first_line` on."""
     found = table_layout(head, settings)
     name, places = _places(found.header, settings, findings)
-    text = DelimitedText(found, places, findings)
+    text = DelimitedText(found, places, findings.reject)
     batches = text.batches(chunks, settings.read.encoding, first_line)
     filled = (batch for batch in batches if len(batch.columns["text"]))
     _read_batches(filled, RowReader(name, set(places)), settings.read, findings)
+    findings.tally.blank_lines += text.blank_lines
+    findings.tally.cut += text.is_cut
 
 
 def _places(

@@ -10,6 +10,7 @@ from spillover_jobs.readers.records import Items, Profile
 from spillover_jobs.readers.tweets import (
     TAG_LETTERS,
     bare_retweet,
+    is_withheld,
     mark_retweet,
     new_tweet,
     reads_as_retweet,
@@ -108,7 +109,7 @@ class RowReader:
             else reads_as_retweet(tweet)
         ):
             mark_retweet(tweet, row.retweeted_tweet_id, author_id)
-        if row.sentiment:
+        if row.sentiment and not is_withheld(tweet):
             tweet.sentiment = own_sentiment(row.sentiment)
         profile = Profile(
             user_id,

@@ -1,12 +1,11 @@
-"""API v1.1: tweets, search pages, profiles and stream notices."""
+"""API v1.1: tweets, search pages and profiles."""
 
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 from msgspec.json import Decoder
 
-from spillover_jobs.readers.records import STREAMED, Deletion, Items, JsonFormat, Profile, Tweet
+from spillover_jobs.readers.records import STREAMED, Items, JsonFormat, Profile, Tweet
 from spillover_jobs.readers.tweets import bare_retweet, new_tweet
 from spillover_jobs.readers.values import (
     Count,
@@ -18,10 +17,6 @@ from spillover_jobs.readers.values import (
     optional_id,
     optional_moment,
     required_id,
-)
-
-_NOTICES = frozenset(
-    ("limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect", "warning")
 )
 
 
@@ -94,20 +89,7 @@ class Page(Shape):
     statuses: list[Status]
 
 
-class Deleted(Shape):
-    id_str: Id = None
-    id: Id | float = None
-
-
-class DeleteBody(Shape):
-    status: Deleted | None = None
-
-
-class Delete(Shape):
-    delete: DeleteBody
-
-
-def exact_id(holder: Post | User | Mention | Deleted) -> str | None:
+def exact_id(holder: Post | User | Mention) -> str | None:
     """`id_str` first: tools that hold numbers as floats have rounded `id`."""
     if type(holder.id_str) is str and holder.id_str:
         return holder.id_str
@@ -203,24 +185,9 @@ def _read_account(user: Account, items: Items) -> None:
     items.append(_profile(user, account_id(exact_id(user), user.screen_name), None))
 
 
-def _read_delete(notice: Delete, items: Items) -> None:
-    if (status := notice.delete.status) is not None:
-        items.append(Deletion(required_id(exact_id(status), "exact id")))
-
-
 def _is_status(record: dict[str, Any]) -> bool:
     has_text = "text" in record or "full_text" in record
     return has_text and "created_at" in record and isinstance(record.get("user"), dict)
-
-
-def _is_notice(record: dict[str, Any]) -> bool:
-    return len(record) <= 2 and any(isinstance(record.get(key), dict) for key in _NOTICES)
-
-
-def _read_notice(raw: msgspec.Raw, _: Items) -> None:
-    record = msgspec.json.decode(raw, type=dict)
-    if not _is_notice(record):
-        raise ValueError("it is no notice")
 
 
 FORMATS = (
@@ -240,11 +207,4 @@ FORMATS = (
         Decoder(Account, strict=False),
         _read_account,
     ),
-    JsonFormat(
-        "v1.1",
-        lambda record: isinstance(record.get("delete"), dict) and len(record) <= 3,
-        Decoder(Delete),
-        _read_delete,
-    ),
-    JsonFormat("v1.1", _is_notice, Decoder(msgspec.Raw), _read_notice),
 )

@@ -1,11 +1,14 @@
-"""API v2: pages, streamed and flattened tweets, and academictwitteR's paired files."""
+"""API v2: pages, streamed and flattened tweets, and academictwitteR's paired files.
+
+The API has renamed "tweet" to "post" in its fields, and both spellings are read.
+"""
 
 from typing import Any
 
 import msgspec
 from msgspec.json import Decoder
 
-from spillover_jobs.readers.records import Deletion, Items, JsonFormat, Profile, Tweet
+from spillover_jobs.readers.records import Items, JsonFormat, Profile, Tweet
 from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet
 from spillover_jobs.readers.values import (
     Count,
@@ -25,6 +28,7 @@ class Metrics(Shape):
     following_count: Count = None
     listed_count: Count = None
     tweet_count: Count = None
+    post_count: Count = None
 
 
 class Twarc(Shape):
@@ -70,7 +74,9 @@ class Post(User):
     source: str | None = None
     entities: Entities | None = None
     note_tweet: Note | None = None
+    note_post: Note | None = None
     referenced_tweets: "list[Post] | Empty | None" = None
+    referenced_posts: "list[Post] | Empty | None" = None
     in_reply_to_user_id: Id = None
     twarc: Twarc | None = msgspec.field(default=None, name="__twarc")
 
@@ -82,6 +88,7 @@ class Flat(Post, kw_only=True):
 class Includes(Shape):
     users: list[User] | Empty | None = None
     tweets: list[Post] | Empty | None = None
+    posts: list[Post] | Empty | None = None
 
 
 class Page(Shape):
@@ -90,18 +97,6 @@ class Page(Shape):
     meta: dict[str, Any] | None = None
     errors: list[Shape] | None = None
     twarc: Twarc | None = msgspec.field(default=None, name="__twarc")
-
-
-class Deleted(Shape):
-    tweet: User
-
-
-class DeleteData(Shape):
-    delete: Deleted
-
-
-class Delete(Shape):
-    data: DeleteData
 
 
 def _listed(values: Any) -> list[Any]:
@@ -117,7 +112,7 @@ def _profile(user: User, at: int | None) -> Profile:
         metrics.followers_count,
         metrics.following_count,
         metrics.listed_count,
-        metrics.tweet_count,
+        metrics.post_count if metrics.tweet_count is None else metrics.tweet_count,
         user.verified,
         optional_moment(user.created_at),
         at,
@@ -129,15 +124,16 @@ def _read_post(post: Post, items: Items, at: int | None, included: dict[Any, Twe
     if not author_id or post.created_at is None or post.text is None:
         raise ValueError("it lacks author_id, created_at or text; collect those tweet fields")
     tweet_id, user_id = required_id(post.id, "id"), required_id(author_id, "author")
-    references = {reference.type: reference for reference in _listed(post.referenced_tweets)}
+    referenced = _listed(post.referenced_tweets or post.referenced_posts)
+    references = {reference.type: reference for reference in referenced}
     if references:
         included = _read_embedded(list(references.values()), items, at) or included
-    retweeted = references.get("retweeted")
+    retweeted = references.get("retweeted") or references.get("reposted")
     original_id = optional_id(retweeted.id) if retweeted else None
     if original := included.get(original_id):
         tweet = bare_retweet(tweet_id, user_id, moment(post.created_at), post.source, original)
     else:
-        note = post.note_tweet
+        note = post.note_tweet or post.note_post
         text, entities = (
             (note.text, note.entities) if note and note.text else (post.text, post.entities)
         )
@@ -172,7 +168,7 @@ def _read_embedded(posts: list[Post], items: Items, at: int | None) -> dict[Any,
 
 def _read_includes(includes: Includes, items: Items, at: int | None = None) -> dict[Any, Tweet]:
     items += [_profile(user, at) for user in _listed(includes.users)]
-    return _read_embedded(_listed(includes.tweets), items, at)
+    return _read_embedded(_listed(includes.tweets or includes.posts), items, at)
 
 
 def _read_own(post: Post, items: Items, at: int | None, included: dict[Any, Tweet]) -> None:
@@ -205,10 +201,6 @@ def _read_paired(includes: Includes, items: Items) -> None:
     _read_includes(includes, items)
 
 
-def _read_delete(notice: Delete, items: Items) -> None:
-    items.append(Deletion(required_id(notice.data.delete.tweet.id, "id")))
-
-
 def _first(values: Any) -> dict[str, Any]:
     value = values[0] if isinstance(values, list) and values else values
     return value if isinstance(value, dict) else {}
@@ -216,7 +208,13 @@ def _first(values: Any) -> dict[str, Any]:
 
 def _is_flat(record: dict[str, Any]) -> bool:
     is_tweet = "text" in record and not record.keys().isdisjoint(
-        ("author_id", "edit_history_tweet_ids", "conversation_id", "__twarc")
+        (
+            "author_id",
+            "edit_history_tweet_ids",
+            "edit_history_post_ids",
+            "conversation_id",
+            "__twarc",
+        )
     )
     return "id" in record and (is_tweet or record.keys() >= {"username", "public_metrics"})
 
@@ -236,8 +234,5 @@ FORMATS = (
         lambda record: _first(record.get("users")).keys() >= {"id", "username", "name"},
         Decoder(Includes, strict=False),
         _read_paired,
-    ),
-    JsonFormat(
-        "v2", lambda record: "delete" in _first(record.get("data")), Decoder(Delete), _read_delete
     ),
 )

@@ -24,7 +24,6 @@ from spillover_graphlib.packing.streams import (
 )
 from spillover_graphlib.tabular.cells import Column, count
 from spillover_graphlib.tabular.layout import HEAD_BYTES, Layout
-from spillover_jobs.readers.findings import Findings
 
 _BLOCK_BYTES = 2 * CHUNK_BYTES
 _LONGEST_ROW_LINES = 1_000
@@ -58,12 +57,23 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
 
 
 class DelimitedText:
-    """Reads one file. `places` has the column of each field that is wanted."""
+    """Reads one file. `places` has the column of each field that is wanted, and `reject` is given
+    the line, the fault and the bytes of each unreadable row."""
 
-    def __init__(self, layout: Layout, places: dict[str, int], findings: Findings) -> None:
-        self._layout, self._places, self._findings = layout, places, findings
+    def __init__(
+        self,
+        layout: Layout,
+        places: dict[str, int],
+        reject: Callable[[int, str, bytes], None],
+        pad_short_rows: bool = False,
+    ) -> None:
+        self.blank_lines = 0
+        """Empty rows, and the headers that joining files leaves in the middle."""
+        self.is_cut = False
+        self._layout, self._places, self._reject = layout, places, reject
         self._header = list(layout.header)
-        self._least = max(at for at, heading in enumerate(layout.header) if heading) + 1
+        named = (at for at, heading in enumerate(layout.header) if heading)
+        self._least = 1 if pad_short_rows else max(named, default=0) + 1
         self._line, self._ends_in_feed = layout.skip_lines + 1, True
         mark = rf"\x{ord(layout.separator):02x}"
         cell = rf'(?:(?:"[^"]*")+| *(?:[^" \r\n{mark}][^\r\n{mark}]*)?)'
@@ -80,8 +90,8 @@ class DelimitedText:
         except Damaged as damage:
             batch, rest = self._read_irregular(rest, True)
             yield batch
-            self._findings.tally.cut += 1
-            self._findings.reject(self._line, damage.args[0], b"".join((rest, *damage.args[1:])))
+            self.is_cut = True
+            self._reject(self._line, damage.args[0], b"".join((rest, *damage.args[1:])))
             return
         while rest:
             batch, rest = self._read_regular(rest) or self._read_irregular(rest, False)
@@ -128,8 +138,7 @@ class DelimitedText:
         except pa.ArrowInvalid:
             return None
         columns = {field: table[names[at]].combine_chunks() for field, at in self._places.items()}
-        no_data = pa.array(["", self._header[self._places["text"]]], pa.large_string())
-        if count(pc.is_in(pc.ascii_trim_whitespace(columns["text"]), no_data)):
+        if self._may_lack_data(columns):
             return None
         if separator == "\t" and len(table) < rows.count(b"\n"):
             return None  # The quotes may be the tweets' own.
@@ -142,6 +151,22 @@ class DelimitedText:
 
         self._line += rows.count(b"\n")
         return Batch(columns, lambda row: origins()[row]), block[end:]
+
+    def _may_lack_data(self, columns: dict[str, Column]) -> bool:
+        """Whether some row has nothing but blanks and headings in the wanted columns."""
+        found = None
+        for field, column in columns.items():
+            heading = self._header[self._places[field]]
+            empty = ["", heading, f"\ufeff{heading}", f'\ufeff"{heading}"']
+            fits = pc.is_in(pc.ascii_trim_whitespace(column), pa.array(empty, pa.large_string()))
+            found = fits if found is None else pc.and_(found, fits)
+            if not count(found):
+                return False
+        return True
+
+    def _is_header(self, cells: list[str]) -> bool:
+        first, *rest = (cell.strip() for cell in cells)
+        return [first.lstrip("\ufeff").strip('"'), *rest] == self._header
 
     def _read_irregular(self, block: bytes, may_go_on: bool) -> tuple[Batch, bytes]:
         """A bad row costs only its first line: reading starts anew at the next."""
@@ -156,18 +181,18 @@ class DelimitedText:
                 is_open = at + used == len(lines) and used < _LONGEST_ROW_LINES
                 if may_go_on and is_open and sum(map(len, lines[at:])) <= LARGEST_RECORD:
                     break
-                self._findings.reject(self._line + at, cells, lines[at].encode())
+                self._reject(self._line + at, cells, lines[at].encode())
                 used = 1
-            elif not "".join(cells).strip() or cells[1:] == self._header[1:]:
-                self._findings.tally.blank_lines += 1
+            elif not "".join(cells).strip() or self._is_header(cells):
+                self.blank_lines += 1
             else:
                 raw = "".join(lines[at : at + used]).replace(_HIDDEN_RETURN, "\r")
                 if self._fits(cells):
-                    rows.append(cells)
+                    rows.append(cells + [""] * (len(self._header) - len(cells)))
                     origins.append((self._line + at, raw))
                 else:
                     reason = f"it has {len(cells)} cells, and the header {len(self._header)}"
-                    self._findings.reject(self._line + at, reason, raw.encode())
+                    self._reject(self._line + at, reason, raw.encode())
             at += used
         self._line += at
         columns = {
