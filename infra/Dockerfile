@@ -5,7 +5,7 @@ FROM python:3.11-slim-bookworm
 # KubeRay's probes call wget, and Spark's scripts call ps. Debian keeps no old versions to pin.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends openjdk-17-jre-headless procps wget \
+    && apt-get install --yes --no-install-recommends libgomp1 openjdk-17-jre-headless procps wget \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /opt/spillover

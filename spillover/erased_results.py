@@ -5,16 +5,18 @@ ends in `_id` names an account or a tweet. In any other text, the name is hidden
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.lake.commit import Commit
-from spillover_graphlib.lake.snapshot import Lake, Snapshot
+from spillover_graphlib.lake.snapshot import Lake, NoLongerKept, Snapshot
 from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.ingest import TWEETS
@@ -137,11 +139,16 @@ def _tweets_of(lake: Lake, forgotten: Forgotten) -> pa.Array:
     """The accounts' tweets in every build that a run's rows may come from."""
     kept = [commit for commit in lake.commits() if commit.is_kept]
     runs = {(c.step, c.name): c for c in kept if "build_id" in c.facts}
-    # What a run read is gone after an earlier `forget`; the oldest ingest then stands in for it.
-    readers = [*runs.values(), *[c for c in kept if c.step == "ingest"][:1]]
+    # What a run read may be gone; the oldest ingest that can be read then stands in for it.
+    oldest = islice(_tweets_read(lake, [c for c in kept if c.step == "ingest"]), 1)
     ids = []
-    for version in {c.versions[TWEETS.name] for c in readers if TWEETS.name in c.versions}:
-        tweets = Snapshot(lake, {TWEETS.name: version}).dataset(TWEETS)
+    for tweets in chain(_tweets_read(lake, runs.values()), oldest):
         for batch in tweets.to_batches(columns=["tweet_id", "user_id"]):
             ids += batch["tweet_id"].filter(forgotten.among(batch["user_id"])).to_pylist()
-    return pa.array(ids, pa.string())
+    return pa.array(ids, STRING)
+
+
+def _tweets_read(lake: Lake, commits: Iterable[Commit]) -> Iterator[Any]:
+    for version in sorted({c.versions[TWEETS.name] for c in commits if TWEETS.name in c.versions}):
+        with suppress(NoLongerKept):
+            yield Snapshot(lake, {TWEETS.name: version}).dataset(TWEETS)

@@ -103,7 +103,7 @@ def test_maintain_frees_old_files_and_keeps_what_kept_commits_name(any_lake):
     assert len(lake.latest().delta(NODES).file_uris()) == 1
     assert keys(lake.latest()) == keys(lake.at(lake.last("build"))) == list("0123456789")
     assert [r["effects"]["estimate"].item() for r in runs[1:]] == [1.0, 2.0]
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(InputError, match="no longer kept"):
         runs[0]["effects"]
     with pytest.raises(InputError, match="no longer kept"):
         lake.at(lake.commits()[0])

@@ -1,6 +1,7 @@
 """One writer at a time."""
 
 import threading
+import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.settings.lake import LakeSettings
 
 
@@ -34,7 +36,7 @@ def locked(lake: Lake, settings: LakeSettings) -> Iterator[Lock]:
         if storage.is_remote(lake.uri):
             from spillover_graphlib.lake.lease import Lease
 
-            lock = Lease(lake.uri, settings)
+            lock = Lease(lake.uri, settings, lambda: _fence(lake))
         else:
             lock = _FolderLock(Path(lake.uri), settings)
     except TimeoutError:
@@ -47,6 +49,16 @@ def locked(lake: Lake, settings: LakeSettings) -> Iterator[Lock]:
             yield _held[key]
         finally:
             del _held[key]
+
+
+def _fence(lake: Lake) -> None:
+    """Make every write fail that is under way: in any engine, a change of metadata conflicts."""
+    latest = lake.latest()
+    for table in TABLES.values():
+        if latest.is_ours(table):
+            lake.existing(table).alter.set_table_properties(
+                {"spillover.fence": uuid.uuid4().hex}, raise_if_not_exists=False
+            )
 
 
 class _FolderLock:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -25,5 +26,5 @@ class Result:
 
     def __getitem__(self, table: str) -> "pd.DataFrame":
         if self.tables is None:
-            raise KeyError(table)
+            raise InputError(f"This result has no table {table}; `spillover.open_lake` opens them.")
         return self.tables.read(table).to_pandas()

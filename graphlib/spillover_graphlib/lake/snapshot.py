@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,14 @@ from pyarrow import fs
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.commit import Commit, last_answered
+from spillover_graphlib.lake.delta import data_files as data_files
+from spillover_graphlib.lake.delta import (
+    delta_address,
+    has_its_files,
+    last_with_same_rows,
+    open_delta,
+    read_whole,
+)
 from spillover_graphlib.schemas import TABLES, commits
 from spillover_graphlib.schemas.table import TIME, Table
 
@@ -21,11 +30,20 @@ if TYPE_CHECKING:
     import pyarrow.dataset as ds
 
 
+DESCRIPTION = "One row per "
+"""How the description of each of the lake's tables begins."""
+
+
+class NoLongerKept(InputError):
+    """The files of a table's version have been deleted."""
+
+
 class Lake:
     """A folder of Delta tables, local or on S3. Write to it through `step.begin`."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.uri = storage.absolute(location)
+        delta_address(self.uri)  # A path that cannot hold tables is refused before any is written.
 
     def __repr__(self) -> str:
         return f"Lake({self.uri!r})"
@@ -44,11 +62,7 @@ class Lake:
 
     def existing(self, table: Table, version: int | None = None) -> DeltaTable:
         """Like `delta`, for a table that is known to be there."""
-        return DeltaTable(self.path(table.name), version, self.storage_options)
-
-    @property
-    def storage_options(self) -> dict[str, str]:
-        return storage.s3_options() if storage.is_remote(self.uri) else {}
+        return open_delta(self.path(table.name), version)
 
     def commits(self) -> list[Commit]:
         """Every finished step, oldest first."""
@@ -83,7 +97,7 @@ class Lake:
         if commit.declined:
             raise InputError(f"{commit.step} {commit.id} wrote no tables. {commit.declined}")
         if commit.expired:
-            raise InputError(
+            raise NoLongerKept(
                 f"The tables of {commit.step} {commit.id} are no longer kept: `maintain` keeps the "
                 "last lake.keep of each kind, and `forget` only the last."
             )
@@ -99,10 +113,41 @@ class Snapshot:
     run_name: str | None = None
 
     def delta(self, table: Table) -> DeltaTable | None:
+        """The table at its version or, if that was compacted and vacuumed, at one with its rows."""
         if table.step == "commit":
             return self.lake.delta(table)
-        version = self.versions.get(table.name)
-        return None if version is None else self.lake.existing(table, version)
+        if (version := self.versions.get(table.name)) is None:
+            return None
+        folder = self.lake.path(table.name)
+        run = self.run_name if "run_name" in table.partition_by else None
+        with suppress(TableNotFoundError):
+            if has_its_files(folder, delta := open_delta(folder, version), run):
+                return delta
+        with suppress(TableNotFoundError):
+            later = open_delta(folder, last_with_same_rows(folder, version, run))
+            if has_its_files(folder, later, run):
+                return later
+        raise NoLongerKept(
+            f"Version {version} of {folder} is no longer kept: `maintain`, `forget` or a VACUUM "
+            "has deleted its files. Open the lake anew, or run `spillover build` and the question "
+            "again."
+        )
+
+    def is_ours(self, table: Table) -> bool:
+        """A lake's folder may also hold a user's own Delta table, even under one of our names.
+
+        The commit rows tell which tables are ours. One that a dead writer left is known by its
+        description or by a column's comment, since either may have been edited in a catalogue.
+        """
+        if (delta := self.lake.delta(table)) is None:
+            return False
+        if table.step == "commit" or table.name in self.versions:
+            return True
+        declared = {(field.name, field.metadata[b"comment"].decode()) for field in table.columns}
+        return (delta.metadata().description or "").startswith(DESCRIPTION) or any(
+            (field.name, field.metadata.get("comment")) in declared
+            for field in delta.schema().fields
+        )
 
     def dataset(self, table: Table | str) -> "ds.Dataset":
         """The table as an Arrow dataset, to stream in batches."""
@@ -135,15 +180,10 @@ class Snapshot:
         return [{name: row.get(name) for name in names} for row in _rows(self.delta(table))]
 
 
-def data_files(delta: DeltaTable) -> pa.Table:
-    """The `path`, `size_bytes` and `num_records` of each file in a table's version."""
-    return pa.RecordBatchReader.from_stream(delta.get_add_actions()).read_all()
-
-
 def _rows(delta: DeltaTable | None) -> list[dict[str, Any]]:
     if delta is None:
         return []
-    table = pa.RecordBatchReader.from_stream(delta.scan()).read_all()
+    table = read_whole(delta)
     columns = map(_values, table.columns)
     return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
 

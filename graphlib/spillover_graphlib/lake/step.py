@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 from deltalake import DeltaTable, Schema, write_deltalake
+from deltalake.exceptions import CommitFailedError
 
 from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.delta import delta_address, delta_options, last_with_same_rows
 from spillover_graphlib.lake.lock import Lock, locked
 from spillover_graphlib.lake.result import Result
-from spillover_graphlib.lake.snapshot import Lake, Snapshot
+from spillover_graphlib.lake.snapshot import DESCRIPTION, Lake, Snapshot
 from spillover_graphlib.memory import PeakMemory
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORMAT_VERSION
@@ -32,7 +34,6 @@ Rows: TypeAlias = "pa.Table | pd.DataFrame | list[dict[str, Any]] | Iterator[pa.
 
 # Commit rows pin versions for as long as `maintain` keeps them, so logs must not expire by age.
 _PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
-_DESCRIPTION = "One row per "
 
 
 class Step:
@@ -87,7 +88,7 @@ class Step:
         if table.name not in self._prepared:
             if table.name not in self.before.versions:
                 _check_unclaimed(table, self.before)
-            _roll_back(table, self.before)
+            _roll_back(table, self.before, self._lock)
             self._declared(table)
             self._prepared[table.name] = table
         return self.lake.path(table.name)
@@ -95,14 +96,14 @@ class Step:
     def replace(self, table: Table, rows: Rows) -> None:
         """Replace a table's rows; a named run replaces only those of its name."""
         if self.name is None or "run_name" not in table.partition_by:
-            _write(self._prepared_delta(table), _stream(table, rows), "overwrite")
+            _write(self.delta(table), _stream(table, rows), "overwrite")
             return
         stream = _stream(table, rows, {"run_name": self.name, "run_id": self.id})
         quoted = self.name.replace("'", "''")
-        _write(self._prepared_delta(table), stream, "overwrite", f"run_name = '{quoted}'")
+        _write(self.delta(table), stream, "overwrite", f"run_name = '{quoted}'")
 
     def append(self, table: Table, rows: Rows) -> None:
-        _write(self._prepared_delta(table), _stream(table, rows), "append")
+        _write(self.delta(table), _stream(table, rows), "append")
 
     def commit(self, summary: str) -> Result:
         """Publish all that was written. Result tables that a run left out lose its old rows."""
@@ -118,10 +119,9 @@ class Step:
 
     def amend(self, commits: Sequence[Commit]) -> None:
         """Put these in the place of the lake's commit rows, to change which versions they pin."""
-        self._lock.confirm()
         for table in {commit.table.name: commit.table for commit in commits}.values():
             rows = [commit.to_row() for commit in commits if commit.table is table]
-            _write(self._declared(table), _stream(table, rows), "overwrite")
+            _write(self.delta(table), _stream(table, rows), "overwrite")
 
     def remove_files(self, table: Table, paths: Collection[str]) -> None:
         """Delete files listed before this call, unless another writer may have made them."""
@@ -133,9 +133,19 @@ class Step:
         """Where this command keeps what lets it resume; removed once it has committed."""
         return self.lake.path("_checkpoints", self.command)
 
-    def _prepared_delta(self, table: Table) -> DeltaTable:
-        self.prepare(table)
-        return self.lake.existing(table)
+    def delta(self, table: Table) -> DeltaTable:
+        """A prepared table, to write through delta-rs.
+
+        The lock is confirmed once the table is open. A writer that takes the lock over then
+        changes every table's metadata, with which any later commit from this version conflicts.
+        """
+        if table.step == "commit":
+            delta = self._declared(table)
+        else:
+            self.prepare(table)
+            delta = self.lake.existing(table)
+        self._lock.confirm()
+        return delta
 
     def _record(self, outputs: dict[str, int], declined: str | None = None) -> Commit:
         now = datetime.now(UTC)
@@ -158,8 +168,7 @@ class Step:
             declined=declined,
         )
         row = commit.to_row()
-        self._lock.confirm()
-        _write(self._declared(commit.table), _stream(commit.table, [row]), "append")
+        _write(self.delta(commit.table), _stream(commit.table, [row]), "append")
         return Commit.from_row(row)
 
     def _declared(self, table: Table) -> DeltaTable:
@@ -167,12 +176,12 @@ class Step:
         delta = self.lake.delta(table)
         if delta is None:
             return DeltaTable.create(
-                self.lake.path(table.name),
+                delta_address(self.lake.path(table.name)),
                 table.schema,
                 partition_by=list(table.partition_by),
-                description=f"{_DESCRIPTION}{table.row}.",
+                description=f"{DESCRIPTION}{table.row}.",
                 configuration=_PROPERTIES,
-                storage_options=self.lake.storage_options,
+                storage_options=delta_options(self.lake.uri),
             )
         present = {field.name for field in delta.schema().fields}
         if missing := [field for field in table.columns if field.name not in present]:
@@ -182,10 +191,9 @@ class Step:
     def _undo(self) -> None:
         """For readers that ignore commit rows. If this fails too, the next step does it."""
         with suppress(Exception):
-            self._lock.confirm()
             committed = self.lake.latest()
             for table in self._prepared.values():
-                _roll_back(table, committed)
+                _roll_back(table, committed, self._lock)
 
 
 @contextmanager
@@ -202,29 +210,15 @@ def begin(lake: Lake, command: str, settings: Settings, name: str | None = None)
                 step._undo()
                 if isinstance(error, Unanswerable):
                     step._record({}, declined=str(error))
+                elif isinstance(error, CommitFailedError):
+                    lock.confirm()  # If it was taken over, that is the cause to report.
                 raise
-
-
-def is_ours(table: Table, committed: Snapshot) -> bool:
-    """A lake's folder may also hold a user's own Delta table, even under one of our names.
-
-    The commit rows tell which tables are ours. One that a dead writer left is known by its
-    description or by a column's comment, so that editing either in a catalogue changes nothing.
-    """
-    if (delta := committed.lake.delta(table)) is None:
-        return False
-    if table.step == "commit" or table.name in committed.versions:
-        return True
-    declared = {(field.name, field.metadata[b"comment"].decode()) for field in table.columns}
-    return (delta.metadata().description or "").startswith(_DESCRIPTION) or any(
-        (field.name, field.metadata.get("comment")) in declared for field in delta.schema().fields
-    )
 
 
 def _check_unclaimed(table: Table, committed: Snapshot) -> None:
     """Whatever is in a table's folder may be deleted later, so it must hold nothing of a user's."""
     delta, folder = committed.lake.delta(table), committed.lake.path(table.name)
-    if is_ours(table, committed):
+    if committed.is_ours(table):
         return
     if delta is not None or any(
         not name.startswith(("_", ".")) for name in storage.file_sizes(folder)
@@ -235,18 +229,21 @@ def _check_unclaimed(table: Table, committed: Snapshot) -> None:
         )
 
 
-def _roll_back(table: Table, committed: Snapshot) -> None:
-    """Make a table's newest version hold its committed rows again."""
-    delta = committed.lake.delta(table)
-    if delta is None or delta.version() == committed.versions.get(table.name):
+def _roll_back(table: Table, committed: Snapshot, lock: Lock) -> None:
+    """Make a table's newest version hold its committed rows again. A compaction is left alone."""
+    delta, version = committed.lake.delta(table), committed.versions.get(table.name)
+    if delta is None or delta.version() == version:
         return
-    wanted = committed.delta(table)
-    if wanted is None:
+    lock.confirm()
+    if version is None:
         if delta.file_uris():
             delta.create_write_transaction(
                 [], "overwrite", delta.schema(), list(table.partition_by) or None
             )
-    elif set(wanted.file_uris()) != set(delta.file_uris()):
+        return
+    version = last_with_same_rows(committed.lake.path(table.name), version)
+    wanted = Snapshot(committed.lake, {table.name: version}).delta(table)
+    if wanted is not None and set(wanted.file_uris()) != set(delta.file_uris()):
         delta.restore(wanted.version())
 
 

@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from deltalake import DeltaTable
 
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.delta import data_files
 from spillover_graphlib.lake.result import Result
-from spillover_graphlib.lake.snapshot import Lake, data_files
-from spillover_graphlib.lake.step import Step, begin, is_ours
+from spillover_graphlib.lake.snapshot import Lake, NoLongerKept, Snapshot
+from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import UPKEEP
 from spillover_graphlib.schemas.table import Table
@@ -45,7 +47,7 @@ def maintain(lake: Lake, settings: Settings) -> Result:
 def written_tables(lake: Lake) -> list[Table]:
     """The tables of data that exist, whether or not a commit names them."""
     latest = lake.latest()
-    return [t for t in TABLES.values() if t.step != "commit" and is_ours(t, latest)]
+    return [t for t in TABLES.values() if t.step != "commit" and latest.is_ours(t)]
 
 
 def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
@@ -66,8 +68,7 @@ def expire(commits: Sequence[Commit], keep: int) -> list[Commit]:
 
 def seal(step: Step, table: Table) -> None:
     """End a table's log with a checkpoint and entries that quote no value of a removed row."""
-    step.prepare(table)
-    delta, retention = step.lake.existing(table), "delta.deletedFileRetentionDuration"
+    delta, retention = step.delta(table), "delta.deletedFileRetentionDuration"
     usual = delta.metadata().configuration.get(retention, _AT_ONCE)
     # A checkpoint lists the files removed within this time, with their least and greatest values.
     delta.alter.set_table_properties({retention: _AT_ONCE})
@@ -110,19 +111,12 @@ def _vacuum(step: Step, commits: Sequence[Commit]) -> list[int]:
     The caller holds the lock, so a file that no commit names is a dead writer's, however new.
     """
     lake, latest = step.lake, step.lake.latest()
-    pinned: dict[str, set[int]] = defaultdict(set)
-    for versions in (latest.versions, *(c.versions for c in commits if c.is_kept)):
-        for name, version in versions.items():
-            pinned[name].add(version)
+    kept = [latest, *(lake.at(commit) for commit in commits if commit.is_kept)]
     deleted: list[int] = []
     for table in TABLES.values():
-        if (delta := lake.delta(table)) is None or not is_ours(table, latest):
+        if not latest.is_ours(table):
             continue
-        if table.step == "commit":  # A reader may have opened it just before the last writes.
-            pinned[table.name] = set(range(delta.version() + 1)[-5:])
-        # `forget` deletes the earlier versions of the commit tables too.
-        opened = lake.delta if table.step == "commit" else lake.existing
-        used = _file_names(filter(None, (opened(table, version) for version in pinned[table.name])))
+        used = _file_names(_versions_in_use(table, kept))
         unused = {
             path: size
             for path, size in storage.file_sizes(lake.path(table.name)).items()
@@ -135,11 +129,22 @@ def _vacuum(step: Step, commits: Sequence[Commit]) -> list[int]:
     return deleted
 
 
+def _versions_in_use(table: Table, kept: Sequence[Snapshot]) -> Iterator[DeltaTable]:
+    lake = kept[0].lake
+    if table.step == "commit":  # A reader may have opened it just before the last writes.
+        recent = range(lake.existing(table).version() + 1)[-5:]
+        yield from filter(None, (lake.delta(table, version) for version in recent))
+        return
+    pins = {(s.versions.get(table.name), table.partition_by and s.run_name): s for s in kept}
+    for snapshot in pins.values():
+        with suppress(NoLongerKept):
+            yield from filter(None, [snapshot.delta(table)])
+
+
 def _compact(step: Step) -> int:
     compacted = 0
     for table in written_tables(step.lake):
-        step.prepare(table)
-        delta = step.lake.existing(table)
+        delta = step.delta(table)
         sizes = data_files(delta)["size_bytes"].to_pylist()
         partitions = len(delta.partitions()) if table.partition_by else 1
         if sum(size < _SMALL_FILE_BYTES for size in sizes) - partitions >= _SMALL_FILES:
