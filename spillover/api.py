@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from spillover.upgrade import renew_build, renew_scores
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake.kept_settings import keep_settings
 from spillover_graphlib.lake.result import Result
@@ -62,14 +63,21 @@ def ingest(
     lake: Location,
     *,
     accounts: "Source | None" = None,
+    reread: bool = False,
+    remove: bool = False,
     config: Location | None = None,
     settings: Overrides = None,
 ) -> Result:
-    """Read the new and changed files among these files, folders and globs into the lake."""
+    """Read the new and changed files among these files, folders and globs into the lake.
+
+    With `reread`, read them all again in the place of their rows. With `remove`, take those out.
+    """
     from spillover_jobs.ingest import job
 
-    paths = [os.fspath(path) for path in _several(dumps)]
-    return job.ingest(Lake(lake), _settings(config, settings), dumps=paths, accounts=accounts)
+    chosen, paths = _settings(config, settings), _several(dumps)
+    return job.ingest(
+        Lake(lake), chosen, dumps=paths, accounts=accounts, reread=reread, remove=remove
+    )
 
 
 def build(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
@@ -79,8 +87,9 @@ def build(lake: Location, *, config: Location | None = None, settings: Overrides
 
     opened, given = Lake(lake), _settings(config, settings)
     with locked(opened, given.lake):
+        notes = renew_scores(opened, given)
         chosen, changes = keep_settings(opened, "build", given)
-        return _after(changes, job.build(opened, chosen))
+        return _after(notes + changes, job.build(opened, chosen))
 
 
 def effects(
@@ -100,12 +109,15 @@ def effects(
     """Estimate what exposure to a hashtag caused, or what a treatment in your own table did."""
     from spillover_training.effects import job
 
-    return job.effects(
+    chosen = _settings(config, settings, {"training.workers": workers})
+    notes = renew_build(Lake(lake), chosen) if units is None else []
+    result = job.effects(
         Lake(lake),
-        _settings(config, settings, {"training.workers": workers}),
+        chosen,
         name=name,
         **_study(units, edges, treatment, outcome, covariates, directed),
     )
+    return _after(notes, result)
 
 
 def recommend(
@@ -123,15 +135,18 @@ def recommend(
     """Make a list for every user, and measure its accuracy and its fairness between groups."""
     from spillover_training.recommend import job
 
-    return job.recommend(
+    chosen = _settings(config, settings, {"training.workers": workers})
+    notes = renew_build(Lake(lake), chosen) if interactions is None else []
+    result = job.recommend(
         Lake(lake),
-        _settings(config, settings, {"training.workers": workers}),
+        chosen,
         name=name,
         interactions=interactions,
         users=users,
         items=items,
         group=group,
     )
+    return _after(notes, result)
 
 
 def bounds(
@@ -173,12 +188,15 @@ def policy(
     from spillover_training.policy import job
 
     options = {"training.workers": workers, "policy.p": None if p is None else _several(p)}
-    return job.policy(
+    chosen = _settings(config, settings, options)
+    notes = renew_build(Lake(lake), chosen) if units is None else []
+    result = job.policy(
         Lake(lake),
-        _settings(config, settings, options),
+        chosen,
         name=name,
         **_study(units, edges, treatment, outcome, covariates, directed),
     )
+    return _after(notes, result)
 
 
 def report(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:

@@ -88,6 +88,8 @@ def ingest(
     dumps: Dumps,
     lake: LakePath,
     accounts: Accounts = None,
+    reread: Annotated[bool, Option("--reread", help="Read the dumps again.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Take the dumps' rows out.")] = False,
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spillover.staleness import Stale, why_stale
+from spillover.staleness import Stale, has_old_scores, why_stale
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.result import Result
@@ -56,9 +56,11 @@ def overview(lake: Lake) -> Result:
 
 def _unread(files: Pending, ingest: Commit) -> Stale | None:
     """A new file that is no dump does not count: no ingest would commit for it."""
+    if has_old_scores(ingest, []):
+        return Stale("its sentiment scores are those of an earlier release", ["ingest"])
     if not files.new and not files.changed:
         return None
-    from spillover_jobs.ingest.plan import why_no_dump  # Loads every reader.
+    from spillover_jobs.ingest.inventory import why_no_dump  # Loads every reader.
 
     settings = ingest.chosen("read", "ingest")
     new, changed = (

@@ -10,6 +10,8 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import TABLES
 from tools.sample_lake import FORMATS
 
+VERSIONS = sorted(int(path.name[1:].partition(".")[0]) for path in FORMATS.glob("v*.tar.xz"))
+
 
 def unpack(version, folder):
     with tarfile.open(FORMATS / f"v{version}.tar.xz") as archive:

@@ -17,10 +17,9 @@ from spillover_graphlib.schemas.table import STRING, column, result_table
 from spillover_graphlib.settings import Settings
 from spillover_jobs.scans import Scan
 from tests.jobs.readers.samples import deletion, lines, status
-from tests.lake.lakes import contents, traces, unpack
+from tests.lake.lakes import VERSIONS, contents, traces, unpack
 
 NODES, EFFECTS = TABLES["nodes"], TABLES["effects"]
-VERSIONS = range(1, FORMAT_VERSION + 1)
 
 
 def write(lake, table, **row):
@@ -38,7 +37,7 @@ def test_a_lake_of_each_format_opens_whole_and_takes_writes(version, tmp_path):
     assert {name: len(tables.read(name)) for name in counts} == counts
     assert min(counts["tweets"], counts["events"], counts["effects"], counts["recommendations"]) > 0
     assert {commit.format_version for commit in lake.commits()} == {version}
-    assert not spillover.status(lake.uri).facts["stale"]
+    assert spillover.status(lake.uri).facts["stale"] == (version == 1)
     assert {"Data", "Effects", "Recommendations"} <= {*spillover.report(lake.uri).facts["parts"]}
 
     before = contents(tables)

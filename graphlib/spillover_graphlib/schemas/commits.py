@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from spillover_graphlib.schemas.table import BOOL, DOUBLE, INT, LONG, STRING, TIME, Table, column
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 UPKEEP = ("maintain", "forget")
 """The commands whose commits answer nothing, and only say where the tables now stand."""
 FORGETTING = "_forgetting"

@@ -41,7 +41,7 @@ _FILE = (
 DUMP_FILES = Table(
     "dump_files",
     "ingest",
-    "input file",
+    "input file: a path and its content",
     (
         column("path", STRING, "Where the file was when it was read."),
         column("checksum", STRING, "XXH3-128 of its bytes."),
@@ -56,9 +56,11 @@ DUMP_FILES = Table(
         column("tweets", LONG, "Top-level tweets, counting duplicates."),
         column("derived_ids", LONG, "Tweets whose id was rounded or absent, and so is derived."),
         column("by_handle", LONG, "Tweets that name an author by handle alone."),
+        column("streamed", LONG, "Tweets that a stream stamped, whose profiles are of the moment."),
         column("cut", BOOL, "Whether it ends early or is damaged."),
         column("skipped", STRING, "Why it, or some of an archive's members, went unread."),
-        column("options", STRING, "A digest of the settings that it was read with."),
+        column("options", STRING, "The settings that it was read with, as JSON, less defaults."),
+        column("overwritten", BOOL, "Whether its path has held other content since."),
     ),
 )
 REJECTS = Table(
@@ -76,11 +78,13 @@ REJECTS = Table(
 SIGHTINGS = Table(
     "sightings",
     "ingest",
-    "tweet and file: each copy as the file gave it. A retweet that embeds its original has no text",
+    "tweet and file: each copy as the file gave it. A retweet that embeds its original has no "
+    "text, and a deleted tweet has nothing but its id",
     (
         *_TWEET,
         column("mention_ids", pa.list_(STRING), "The id of each of `mentions`, where given."),
         column("truncated", BOOL, "Whether the text is cut short."),
+        column("edit_ids", pa.list_(STRING), "The ids of its versions, oldest first, if edited."),
         *_FILE,
     ),
 )

@@ -10,6 +10,8 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake.step import Step
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.decode import Decoded
+from spillover_jobs.ingest.inventory import REMOVED, Reading, Row
+from spillover_jobs.ingest.listing import DumpFile
 from spillover_jobs.parts import Part
 from spillover_jobs.scans import Scan
 from spillover_jobs.tasks import Tasks
@@ -18,11 +20,37 @@ _FEW_REJECTS = 10
 _FEW_BYTES = 1 << 14
 
 
+def check_dumps(files: list[DumpFile], readings: list[Reading], held: dict[str, Row]) -> None:
+    """Refuse input without tweets, before any engine starts."""
+    fresh = {reading.file: reading for reading in readings}
+
+    def why_not(file: DumpFile) -> str | None:
+        if file in fresh:
+            return fresh[file].why_no_dump()
+        row = held[file.path]
+        return None if row["format"] or row["skipped"] == REMOVED else row["skipped"]
+
+    for file in files:
+        if file.named and (why := why_not(file)):
+            raise InputError(_no_dump(file.path, why))
+    if files and all(map(why_not, files)):
+        reasons = {file.path: str(why_not(file)) for file in files[:100]}
+        path = max(reasons, key=lambda path: "unknown header" in reasons[path])
+        among = f"Found no dump among {len(files):,} files. " if files[1:] else ""
+        raise InputError(among + _no_dump(path, reasons[path]))
+
+
+def _no_dump(path: str, why: str) -> str:
+    has_fix = "ingest.columns" in why or "`ingest:" in why
+    fix = "" if has_fix else " docs/dumps.md lists the formats."
+    return f"{path} holds no tweets: it is {why}.{fix}"
+
+
 def check_rejects(step: Step, rows: Collection[dict[str, Any]], decoded: Decoded) -> None:
     """`rows` are the new ones of `dump_files`. Damage is one reject, so its bytes count too."""
     limit = step.settings.ingest.max_rejected_share
     rejected = {row["path"]: row["rejected"] for row in rows}
-    unread = {path: tally.unread_bytes for path, tally in decoded.tallies.items()}
+    unread = {path: decoded.tallies[path].unread_bytes for path in rejected}
     for lost, unit, size, few in (
         (rejected, "records", "records", _FEW_REJECTS),
         (unread, "bytes", "size", _FEW_BYTES),

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.schemas.table import Table
-from spillover_graphlib.settings import Settings
 from spillover_jobs.forget.forgotten import Forgotten
+from spillover_jobs.ingest.inventory import settings_of
 from spillover_jobs.ingest.plan import Piece, cost, share_out
 from spillover_jobs.parts import Part
 from spillover_jobs.readers.batches import RAW_TABLES, read_pieces
@@ -56,7 +56,6 @@ def decode(
     pieces: list[Piece],
     lake: str,
     run: str,
-    settings: Settings,
     forgotten: Forgotten,
 ) -> Decoded:
     """Decode into files named after `run` in the folders of the `DECODED` tables."""
@@ -65,7 +64,7 @@ def decode(
         tasks.start_spark()
     # Threads would only wait for each other, as decoding holds the interpreter.
     count = tasks.count(sum(costs), _BYTES_IN_TASK) if tasks.has_spark else 1
-    work = partial(decode_task, lake=lake, run=run, settings=settings, forgotten=forgotten)
+    work = partial(decode_task, lake=lake, run=run, forgotten=forgotten)
     decoded = Decoded()
     for done in tasks.map(work, share_out(pieces, count)):
         decoded.add(done)
@@ -74,9 +73,7 @@ def decode(
     return decoded
 
 
-def decode_task(
-    pieces: list[Piece], lake: str, run: str, settings: Settings, forgotten: Forgotten
-) -> Decoded:
+def decode_task(pieces: list[Piece], lake: str, run: str, forgotten: Forgotten) -> Decoded:
     done = Decoded()
     name = f"part-{run}-{uuid.uuid4().hex}.snappy.parquet"
     with ExitStack() as stack:
@@ -84,7 +81,9 @@ def decode_task(
             table.name: _Output(table, f"{lake}/{table.name}/{name}", stack) for table in DECODED
         }
         try:
-            for table, batch in read_pieces(((piece, settings) for piece in pieces), done.tallies):
+            for table, batch in read_pieces(
+                ((p, settings_of(p.options)) for p in pieces), done.tallies
+            ):
                 outputs[table.name].add(forgotten.scrub(batch))
         except InputError as problem:
             done.problems.append(str(problem))

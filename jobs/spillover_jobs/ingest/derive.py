@@ -19,6 +19,8 @@ _COPIED = [name for name in TWEETS.schema.names[1:] if name not in ("sentiment",
 _IS_DELETED = pl.col("user_id").is_null()
 _BEST_COPY_FIRST = (
     ~_IS_DELETED,
+    pl.col("text").is_null() & pl.col("kind").ne_missing("retweet"),  # A withheld placeholder.
+    -pl.col("version"),
     pl.col("truncated"),
     pl.col("embedded"),
     pl.col("user_id").str.starts_with("@"),
@@ -37,17 +39,43 @@ _LAST_PROFILE_LAST = (
 )
 
 
+def versions(edits: pl.DataFrame) -> pl.DataFrame:
+    """For the `id` of each version of an edited tweet, the `first` one's and its `version`."""
+    ids = pl.col("edit_ids")
+    listed = edits.drop_nulls().select(
+        id=ids, first=ids.list.first(), version=pl.int_ranges(ids.list.len(), dtype=pl.Int32)
+    )
+    return listed.explode("id", "version").group_by("id").max()
+
+
+def as_first_versions(rows: pl.DataFrame, edited: pl.DataFrame) -> pl.DataFrame:
+    """An edited tweet goes by its first id."""
+    if edited.is_empty():
+        return rows
+    names = [name for name in ("tweet_id", "retweeted_tweet_id") if name in rows]
+    return rows.with_columns(
+        pl.col(names).replace(edited["id"], edited["first"]),
+        version=pl.col("tweet_id").replace_strict(edited["id"], edited["version"], default=0),
+    )
+
+
 def best_copies(sightings: pl.DataFrame, tombstones: pl.DataFrame) -> pl.DataFrame:
     """The whole, top-level and fullest copy of each tweet.
 
     A tombstone wins over every copy, as a row with nothing but a `tweet_id`.
     """
     copies = pl.concat([sightings, tombstones.drop_nulls()], how="diagonal")
+    if "version" not in copies:
+        copies = copies.with_columns(version=0)
     single, several = _repeated(copies, "tweet_id")
     best = _sorted(several, _BEST_COPY_FIRST).with_columns(
-        pl.col("sentiment").max().over("tweet_id"), pl.col("embedded").min().over("tweet_id")
+        pl.col("sentiment").max().over("tweet_id", "version"),
+        pl.col("embedded").min().over("tweet_id"),
+        pl.when(pl.col("version") > 0)
+        .then(pl.col("created_at").min().over("tweet_id"))
+        .otherwise("created_at"),
     )
-    return pl.concat([single, best.unique("tweet_id", keep="first")]).drop("truncated")
+    return pl.concat([single, best.unique("tweet_id", keep="first")]).drop("truncated", "version")
 
 
 def unmoved(tweets: pl.DataFrame, sightings: pl.DataFrame) -> pl.DataFrame:

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
-import msgspec
 import polars as pl
 import pyarrow as pa
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.kept_settings import keep_settings
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import Step, begin
+from spillover_graphlib.schemas.commits import FORMAT_VERSION
 from spillover_graphlib.schemas.ingest import (
     ACCOUNTS,
     DUMP_FILES,
@@ -26,9 +26,19 @@ from spillover_graphlib.tabular import Source
 from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest import plan, raw_tables
 from spillover_jobs.ingest.accounts import read_accounts, store_accounts, would_change
-from spillover_jobs.ingest.checks import check_ids, check_rejects
+from spillover_jobs.ingest.checks import check_dumps, check_ids, check_rejects
 from spillover_jobs.ingest.decode import DECODED, Decoded, decode
-from spillover_jobs.ingest.listing import DumpFile, known_files, list_files
+from spillover_jobs.ingest.inventory import (
+    Key,
+    Reading,
+    Row,
+    as_removed,
+    files_to_read,
+    files_to_remove,
+    is_doubtful,
+)
+from spillover_jobs.ingest.listing import list_files
+from spillover_jobs.ingest.migrations import file_rows
 from spillover_jobs.ingest.refresh import Change, refresh
 from spillover_jobs.ingest.sentiment import check_scorer, scorer_name
 from spillover_jobs.ingest.summary import account_totals, file_totals, summarise, table_totals
@@ -38,8 +48,6 @@ from spillover_jobs.scans import Scan
 from spillover_jobs.tasks import Tasks, start_tasks
 
 Location = str | os.PathLike[str]
-FileRows = dict[str, dict[str, Any]]
-"""Rows of `dump_files`, by path."""
 
 _INCREMENTAL_SHARE = 0.2
 """Beyond this share of new sightings, deriving everything costs less than finding what changed."""
@@ -53,81 +61,83 @@ def ingest(
     *,
     dumps: Location | Sequence[Location],
     accounts: "Source | None" = None,
+    reread: bool = False,
+    remove: bool = False,
 ) -> Result:
     """Read the new and changed files at `dumps`. Without any, nothing starts or is written."""
-    given = [dumps] if isinstance(dumps, str | os.PathLike) else dumps
-    if not given and (accounts is None or lake.last("ingest") is None):
+    names = list(map(os.fspath, [dumps] if isinstance(dumps, str | os.PathLike) else dumps))
+    if reread and remove:
+        raise InputError("Give --reread or --remove, not both.")
+    if not names and (reread or remove or lake.last("ingest") is None):
         raise InputError("Give at least one dump: a file, a folder or a glob.")
-    locations = [storage.absolute(location) for location in given]
+    locations = [] if remove else list(map(storage.absolute, names))
     files = list_files(locations, lake)
     with begin(lake, "ingest", settings) as step:
+        step.settings, changes = keep_settings(lake, "ingest", settings)
         last = lake.last("ingest")
         before = last.facts if last else {}
-        rows, forgotten = known_files(step.before), Forgotten.of(step.before)
+        rows, forgotten = file_rows(step.before), Forgotten.of(step.before)
         attributes = None if accounts is None else read_accounts(accounts, settings.read, forgotten)
         if attributes is not None and not would_change(step.before, attributes):
             attributes = None
-        fresh = plan.files_to_read(files, rows, settings)
-        has_dumps = _check_dumps(files, fresh, rows, settings)
-        scorer = scorer_name(settings.ingest)
-        rescore = last is not None and scorer != before.get("scorer")
-        step.facts = before | {"scorer": scorer, "new": file_totals([])}
-        if last and not has_dumps and not rescore and attributes is None:
-            # Files that are no dumps are listed, but are no reason for a new version of the lake.
-            listed = rows | {file.path: _skipped_row(file, fresh[file], settings) for file in fresh}
-            return Result(
-                summarise(step.facts, [listed[file.path] for file in files]),
-                step.facts,
-                step.before,
-            )
-
-        if fresh or rescore:
-            check_scorer(settings.ingest)
-            _read_and_derive(step, fresh, rows, forgotten, rescore)
+        held = {path: row for (path, _), row in rows.items() if not row["overwritten"]}
+        readings = list(files_to_read(files, held, step.settings, settings, reread))
+        check_dumps(files, readings, held)
+        removed = files_to_remove(names, rows, lake) if remove else set()
+        # A file that the lake has read, and that is no dump under today's settings, keeps its rows.
+        readings = [
+            each
+            for each in readings
+            if not (rows.get(each.key, {}).get("format") and each.why_no_dump())
+        ]
+        scorer = scorer_name(step.settings.ingest)
+        rescore = last is not None and (
+            scorer != before.get("scorer") or last.format_version < FORMAT_VERSION
+        )
+        step.facts = before | {"scorer": scorer, "new": file_totals([]), "removed_files": 0}
+        has_work = rescore or removed or not all(each.why_no_dump() for each in readings)
+        if has_work:
+            check_scorer(step.settings.ingest)
+            _read_and_derive(step, readings, removed, rows, forgotten, rescore)
             listing = pa.RecordBatch.from_pylist(list(rows.values()), DUMP_FILES.schema)
             step.replace(DUMP_FILES, pa.Table.from_batches([forgotten.scrub(listing)]))
+            held |= {each.file.path: rows[each.key] for each in readings}
+        else:  # Files that are no dumps are listed, but are no reason for a commit.
+            held |= {e.file.path: e.row(Tally(skipped=[str(e.why_no_dump())])) for e in readings}
+        listed = [held[file.path] for file in files]
+        if not has_work and not changes and attributes is None:
+            return Result(summarise(step.facts, listed), step.facts, step.before)
         store_accounts(step, attributes)
         step.facts |= account_totals(raw_tables.current(step, USERS, ACCOUNTS))
         step.facts["locations"] = sorted({*before.get("locations", ()), *locations})
-        return step.commit(summarise(step.facts, [rows[file.path] for file in files]))
-
-
-def _check_dumps(
-    files: list[DumpFile], fresh: dict[DumpFile, str], rows: FileRows, settings: Settings
-) -> bool:
-    """Refuse, before Spark starts, input without tweets. True if there is something to decode."""
-
-    def why_not(file: DumpFile) -> str | None:
-        if file in fresh:
-            return plan.why_no_dump(file.path, settings)
-        return None if rows[file.path]["format"] else rows[file.path]["skipped"]
-
-    for file in files:
-        if file.named and (why := why_not(file)):
-            raise plan.no_dump_error(file.path, why)
-    if files and all(map(why_not, files)):
-        reasons = {file.path: str(why_not(file)) for file in files[:100]}
-        path = max(reasons, key=lambda path: "unknown header" in reasons[path])
-        error = plan.no_dump_error(path, reasons[path])
-        raise (
-            InputError(f"Found no dump among {len(files):,} files. {error}") if files[1:] else error
-        )
-    return any(rows.get(file.path, {}).get("format") or not why_not(file) for file in fresh)
+        return step.commit("\n".join([*changes, summarise(step.facts, listed)]))
 
 
 def _read_and_derive(
-    step: Step, fresh: dict[DumpFile, str], rows: FileRows, forgotten: Forgotten, rescore: bool
+    step: Step,
+    readings: list[Reading],
+    removed: set[Key],
+    rows: dict[Key, Row],
+    forgotten: Forgotten,
+    rescore: bool,
 ) -> None:
     """Brings `rows` and the step's facts up to date."""
     settings, before = step.settings, file_totals(rows.values())
     by_handle = any(row["by_handle"] for row in rows.values())
-    replaced = [file.path for file in fresh if rows.get(file.path, {}).get("format")]
-    lost = sum(rows[path]["tweets"] for path in replaced)
+    fresh = dict(each.key for each in readings)
+    replaced = removed | (rows.keys() & fresh.items())
+    earlier = {key for key in rows if fresh.get(key[0], key[1]) != key[1]}
+    lost = sum(rows[key]["tweets"] for key in replaced | earlier)
+    step.facts["removed_files"] = sum(bool(rows[key]["format"]) for key in removed)
     with start_tasks(settings, step.lake) as tasks:
         with step.timed("decode"):
-            decoded, new_rows = _decode(tasks, step, fresh, forgotten)
+            decoded, new_rows = _decode(tasks, step, readings, rows, forgotten)
             raw_tables.publish(step, decoded.written, replaced)
-        rows |= new_rows
+            rows |= new_rows | {key: as_removed(rows[key]) for key in removed}
+            rows |= {key: rows[key] | {"overwritten": True} for key in earlier}
+            blanked = raw_tables.blank_deleted(step)
+            for key in raw_tables.drop_repeated(step, earlier) if earlier else ():
+                del rows[key]
         new = file_totals(new_rows.values())
         added = sum(part.rows for parts in decoded.written.values() for part in parts)
         is_small = added + lost < _INCREMENTAL_ROWS and (
@@ -139,7 +149,11 @@ def _read_and_derive(
                 tasks, sightings, decoded.written.get(SIGHTINGS.name, []) if is_small else None
             )
         by_handle = by_handle or any(row["by_handle"] for row in new_rows.values())
-        change = Change(decoded.written, replaced) if is_small and not rescore else None
+        change = (
+            Change(decoded.written, [path for path, _ in replaced], blanked)
+            if is_small and not (rescore or removed)
+            else None
+        )
         refresh(tasks, step, settings.ingest, by_handle, change)
         now = raw_tables.current(step, SIGHTINGS, TWEETS, USERS, TOMBSTONES, ACCOUNTS)
         totals = file_totals(rows.values()) | table_totals(now)
@@ -148,7 +162,7 @@ def _read_and_derive(
             copies = Scan.of(now, SIGHTINGS).select("tweet_id", "embedded")
             duplicates = sum(tasks.group(_duplicates, [copies.feed(tasks, "tweet_id")]))
     own = settings.ingest.sentiment_column
-    if own and totals["unscored"] == totals["tweets"] + totals["embedded"] > 0:
+    if own and not removed and totals["unscored"] == totals["tweets"] + totals["embedded"] > 0:
         raise InputError(f"Setting ingest.sentiment_column: no tweet has a value for {own!r}.")
     step.facts |= totals | {"new": new, "duplicates": duplicates}
 
@@ -159,53 +173,20 @@ def _duplicates(sightings: pl.DataFrame) -> int:
 
 
 def _decode(
-    tasks: Tasks, step: Step, fresh: dict[DumpFile, str], forgotten: Forgotten
-) -> tuple[Decoded, FileRows]:
-    settings = step.settings
-    pieces = [
-        piece
-        for file, content in fresh.items()
-        for piece in plan.pieces_of(file, content, settings)
-    ]
+    tasks: Tasks, step: Step, readings: list[Reading], held: dict[Key, Row], forgotten: Forgotten
+) -> tuple[Decoded, dict[Key, Row]]:
+    pieces = [piece for reading in readings for piece in plan.pieces_of(reading)]
     for table in DECODED:
         step.prepare(table)
     try:
-        decoded = (
-            decode(tasks, pieces, step.lake.uri, step.id, settings, forgotten)
-            if pieces
-            else Decoded()
-        )
+        decoded = decode(tasks, pieces, step.lake.uri, step.id, forgotten) if pieces else Decoded()
         if decoded.problems:
             raise InputError(min(decoded.problems))
-        rows = {
-            file.path: _file_row(file, content, decoded.tallies[file.path], settings)
-            for file, content in fresh.items()
-        }
-        check_rejects(step, rows.values(), decoded)
+        rows = {each.key: each.row(decoded.tallies[each.file.path]) for each in readings}
+        # Damage that an earlier ingest let through does not stop this one.
+        known = {key for key in rows.keys() & held.keys() if is_doubtful(held[key])}
+        check_rejects(step, [rows[key] for key in rows.keys() - known], decoded)
     except BaseException:
         raw_tables.discard(step)
         raise
     return decoded, rows
-
-
-def _file_row(file: DumpFile, content: str, tally: Tally, settings: Settings) -> dict[str, Any]:
-    records = tally.read + tally.notices + tally.rejected
-    formats = "+".join(sorted(tally.formats - {"json"} or tally.formats)) or "damaged"
-    row: dict[str, Any] = msgspec.structs.asdict(tally) | {
-        "path": file.path,
-        "checksum": content,
-        "size": file.size,
-        "modified_ns": file.modified_ns,
-        "format": formats if records else None,
-        "records": records,
-        "cut": bool(tally.cut),
-        "skipped": plan.describe_skips(tally.skipped) or (None if records else "empty"),
-    }
-    del row["formats"], row["unread_bytes"]
-    return row | {"options": plan.options_digest(settings, row["format"], row["skipped"])}
-
-
-def _skipped_row(file: DumpFile, content: str, settings: Settings) -> dict[str, Any]:
-    return _file_row(
-        file, content, Tally(skipped=[str(plan.why_no_dump(file.path, settings))]), settings
-    )

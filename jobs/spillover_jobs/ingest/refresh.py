@@ -1,6 +1,6 @@
 """Bringing `tweets` and `users` up to date: whole, or only for the ids that an ingest touched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -27,6 +27,7 @@ class Change(NamedTuple):
 
     written: dict[str, list[Part]]
     replaced: list[str]
+    blanked: Sequence[str] = ()
 
 
 def refresh(
@@ -38,8 +39,10 @@ def refresh(
 ) -> None:
     """Derive both tables; without a `change`, from scratch."""
     now = current(step, SIGHTINGS, PROFILES, TOMBSTONES)
+    edits = Scan.of(now, SIGHTINGS).select("edit_ids").then(pl.DataFrame.drop_nulls)
+    edited = derive.versions(edits.collect(tasks))
     # Any new profile may put an id to the handle in any old tweet.
-    if change is not None and not by_handle:
+    if change is not None and not by_handle and edited.is_empty():
         with step.timed("tweets"):
             _update_tweets(tasks, step, now, settings, change)
         with step.timed("users"):
@@ -49,7 +52,8 @@ def refresh(
     named = partial(handles.with_ids, known=handles.known_ids(tasks, now) if by_handle else None)
     with step.timed("tweets"):
         write = partial(rewriting.write, step.prepare(TWEETS), TWEETS)
-        copies = (scan.then(named) for scan in _copy_scans(now))
+        first = partial(derive.as_first_versions, edited=edited)
+        copies = (scan.then(named).then(first) for scan in _copy_scans(now))
         feeds = [scan.feed(tasks, "tweet_id") for scan in copies]
         written = tasks.group(derive.best_copies, feeds, _later_stages(settings, write))
         parts.commit(step.lake.existing(TWEETS), chain(*written))
@@ -104,6 +108,7 @@ def _update_tweets(
 
     added, removed = _changed(tasks, step, SIGHTINGS, change, *derive.SIGHTING_COLUMNS)
     deleted = pl.concat(_changed(tasks, step, TOMBSTONES, change, "tweet_id"))["tweet_id"]
+    deleted = _distinct(deleted, pl.Series(change.blanked, dtype=pl.String))
     disturbed = _distinct(removed["tweet_id"], deleted)
     touched = _distinct(added["tweet_id"], disturbed)
     held = rewriting.held_rows(tasks, step, TWEETS, touched)

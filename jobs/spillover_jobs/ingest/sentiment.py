@@ -1,19 +1,20 @@
 """Scoring each distinct text once, with VADER or a Hugging Face classifier."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 
 import polars as pl
+import regex
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.ingest import IngestSettings
+from spillover_jobs.ingest.plain_text import plain_text
 from spillover_jobs.readers.tweets import MENTION
 
-_TEXTS_AT_ONCE = 10_000
 _SIGNS = {"positive": 1, "pos": 1, "negative": -1, "neg": -1}
-_OTHER_SCRIPT = r"[^\P{L}\p{Latin}]{3}|[^\P{L}\p{Latin}]\p{M}"
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]{3}|[^\P{L}\p{Latin}]\p{M}")
 """A word in a script other than Latin, and not just a stray symbol."""
 _LINK = re.compile(r"https?://\S+")
 
@@ -52,27 +53,30 @@ def with_scores(tweets: pl.DataFrame, settings: IngestSettings) -> pl.DataFrame:
     """Fill in `sentiment`, unless the dumps gave it."""
     if settings.sentiment_column:
         return tweets
-    score = _scorer(None if settings.sentiment == "vader" else settings.sentiment_model)
-    texts = tweets.select(pl.when(_is_known(tweets, settings)).then("text"))
-    distinct = texts["text"].drop_nulls().unique().to_frame()
-    chunks = (chunk["text"].to_list() for chunk in distinct.iter_slices(_TEXTS_AT_ONCE))
-    scores = pl.Series([value for chunk in chunks for value in score(chunk)], dtype=pl.Float64)
-    scored = texts.join(distinct.with_columns(score=scores), "text", "left", maintain_order="left")
-    return tweets.with_columns(sentiment=scored["score"])
+    found = scores(tweets["text"].to_list(), tweets["lang"].to_list(), settings)
+    return tweets.with_columns(sentiment=pl.Series(found, dtype=pl.Float64))
 
 
-def _is_known(tweets: pl.DataFrame, settings: IngestSettings) -> pl.Series:
-    """Whether the scorer knows each tweet's language. Without a code, VADER goes by the script."""
+def scores(
+    texts: Sequence[str | None], codes: Sequence[str | None], settings: IngestSettings
+) -> list[float | None]:
+    """A score for each text in a language that the scorer knows.
+
+    Without a language code, VADER goes by the script.
+    """
     is_vader = settings.sentiment == "vader"
-    languages = settings.languages or (("en",) if is_vader else None)
-    if languages is None:
-        return tweets["text"].is_not_null()
-    codes = tweets["lang"].drop_nulls().unique()
-    is_listed = codes.str.replace("[-_].*", "").is_in([code.lower() for code in languages])
-    listed = tweets["lang"].is_in(codes.filter(is_listed).implode())
-    if is_vader and listed.has_nulls():
-        return listed.zip_with(listed.is_not_null(), ~tweets["text"].str.contains(_OTHER_SCRIPT))
-    return listed.fill_null(True)
+    languages = [code.lower() for code in settings.languages or (["en"] if is_vader else [])]
+    unknown = {c for c in set(codes) if c and languages and re.split("[-_]", c)[0] not in languages}
+    plain: dict[object, str] = {}
+    for text, code in dict.fromkeys(zip(texts, codes, strict=True)):
+        if text is not None and code not in unknown:
+            spelled = plain_text(text)
+            if code or not is_vader or not _OTHER_SCRIPT.search(spelled):
+                plain[text, code] = spelled
+    distinct = list(dict.fromkeys(plain.values()))
+    score = _scorer(None if is_vader else settings.sentiment_model)
+    found: dict[str | None, float] = dict(zip(distinct, score(distinct), strict=True))
+    return [found.get(plain.get(pair)) for pair in zip(texts, codes, strict=True)]
 
 
 @cache

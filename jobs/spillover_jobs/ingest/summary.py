@@ -63,6 +63,8 @@ def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
             f"({', '.join(new['formats'])}): {new['read']:,} read, "
             f"{_some(new['notices'], 'notice')}, {new['rejected']:,} rejected."
         ]
+    elif facts.get("removed_files"):
+        lines = [f"Took out the rows of {_some(facts['removed_files'], 'file')}."]
     else:
         lines = ["No new or changed dumps."]
     span = (
@@ -93,7 +95,7 @@ def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
     if cut := [row["path"] for row in rows if row["cut"] and row["read"]]:
         lines.append(
             f"Cut short or damaged: {_some(len(cut), 'file')}, such as {cut[0]}. "
-            "Everything before the cut is kept."
+            "What came before a cut is kept, and what failed its checksum is not."
         )
     if new["derived_ids"]:
         lines.append(

@@ -23,6 +23,7 @@ class Tweet(msgspec.Struct, gc=False):
     embedded: bool = False
     mention_ids: list[str | None] | None = None
     truncated: bool = False
+    edit_ids: list[str] | None = None
 
 
 class Profile(msgspec.Struct, gc=False, frozen=True):

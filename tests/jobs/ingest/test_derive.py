@@ -65,6 +65,7 @@ def tweets_by_loops(sightings, deleted):
     def order(copy):
         return nulls_first(
             [
+                copy["text"] is None,
                 copy["truncated"],
                 copy["embedded"],
                 copy["user_id"][0] == "@",
@@ -112,11 +113,11 @@ def users_by_loops(profiles):
 def add(lake, path, *tables):
     """What an ingest does with a file's rows, which replace any that it gave before."""
     with begin(lake, "ingest", Settings()) as step, start_tasks(Settings(), lake) as tasks:
-        written = {}
+        written, file = {}, {"path": path, "checksum": ""}
         for table, rows in zip((SIGHTINGS, PROFILES, TOMBSTONES), tables, strict=True):
-            batch = pa.RecordBatch.from_pylist([r | {"path": path} for r in rows], table.schema)
+            batch = pa.RecordBatch.from_pylist([r | file for r in rows], table.schema)
             written[table.name] = write_part(step.prepare(table), table.schema, [batch])
-        raw_tables.publish(step, written, [path])
+        raw_tables.publish(step, written, [(path, "")])
         change = Change(written, [path]) if step.before.versions else None
         refresh(tasks, step, OWN_SCORES, False, change)
         step.commit("")

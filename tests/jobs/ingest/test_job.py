@@ -125,15 +125,8 @@ def test_a_rerun_starts_nothing_and_writes_nothing(both_days, monkeypatch):
 )
 def test_days_in_any_order_equal_both_at_once(both_days, lake, dumps, write, monkeypatch, days):
     monkeypatch.setattr(job, "_INCREMENTAL_SHARE", 100)
-    # The second file also changes, and must take back what it first said.
     write("first", *days[0])
-    second = write(
-        "it's second",
-        status(20, 20),
-        deletion(5),
-        status(1, 1, "x" * 99),
-        retweet(21, 2, status(9, 6, "worse")),
-    )
+    second = write("it's second", *days[1][:2])
     ingest(lake, dumps)
     write(second.name, *days[1])
     third = write("third", b"Notes.")

@@ -10,6 +10,7 @@ from spillover_graphlib.settings import Settings
 from spillover_jobs.forget.forgotten import Forgotten, account_hash
 from spillover_jobs.ingest import plan
 from spillover_jobs.ingest.accounts import read_accounts
+from spillover_jobs.ingest.inventory import Reading
 from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.listing import list_files
 from spillover_jobs.readers.files import read_file
@@ -63,7 +64,7 @@ def test_spans_of_a_large_file_give_the_same_rows_and_lines(lake, write, monkeyp
         b"{cut" if n % 7 == 0 else status(n, text="x" * (n % 5 * 400 + 1)) for n in range(1, 60)
     ]
     [file] = list_files([str(write("big", *records))], lake)
-    pieces = plan.pieces_of(file, "", Settings())
+    pieces = plan.pieces_of(Reading(file, "", "{}"))
     whole, parts = Findings(), Findings()
     read_file(file.path, Settings(), whole)
     for piece in pieces:
@@ -88,7 +89,7 @@ def test_a_large_table_is_split_between_rows_unless_they_depend_on_each_other(
         for n in range(600)
     ]
     [file] = list_files([str(write("big", b"\xef\xbb\xbftext,id,created,screenName", *rows))], lake)
-    pieces, whole, parts = plan.pieces_of(file, "", Settings()), Findings(), Findings()
+    pieces, whole, parts = plan.pieces_of(Reading(file, "", "{}")), Findings(), Findings()
     read_file(file.path, Settings(), whole)
     for piece in pieces:
         read_file(file.path, Settings(), parts, piece.span)
