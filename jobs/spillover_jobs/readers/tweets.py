@@ -9,6 +9,7 @@ from itertools import filterfalse
 import regex
 
 from spillover_jobs.readers.records import Tweet
+from spillover_jobs.readers.values import optional_id
 
 LONGEST_TEXT = 50_000
 """In characters: twice the longest post that the platform allows."""
@@ -82,8 +83,17 @@ def _is_placeholder(text: str, user_id: str, mentions: dict[str, str | None] | N
     if (found := _PLACEHOLDER.fullmatch(text)) is None:
         return False
     handle = (found[1] or found[2]).lower()
-    about = f"@{handle}" if user_id[0] == "@" else (mentions or {}).get(handle)
+    is_by_handle = user_id[0] == "@" and "/" not in user_id
+    about = f"@{handle}" if is_by_handle else (mentions or {}).get(handle)
     return about in (None, user_id)
+
+
+def note_versions(tweet: Tweet, history: object) -> None:
+    """Keep the ids of an edited tweet's versions, which are in the order of their making."""
+    if isinstance(history, list) and history and history != [tweet.tweet_id]:
+        ids = {tweet.tweet_id, *filter(None, map(optional_id, history))}
+        if len(ids) > 1 and tweet.kind != "retweet" and all(map(str.isdecimal, ids)):
+            tweet.edit_ids = sorted(ids, key=int)
 
 
 def is_withheld(tweet: Tweet) -> bool:

@@ -28,6 +28,8 @@ class Long(Shape):
 
 
 Id: TypeAlias = str | int | Long | None
+Ids: TypeAlias = list[Id] | str | int | Empty | None
+"""R writes a list of one as that value."""
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None
 
 

@@ -35,6 +35,7 @@ _DIALECTS = (
             "retweeted_screen_name": "retweeted_username",
             "quoted_tweet_id": "referenced_tweets.quoted.id",
             "replied_to": "in_reply_to_user_id referenced_tweets.replied_to.id",
+            "edit_ids": "edit_history_tweet_ids",
             "location": "author.location",
             "followers": "author.public_metrics.followers_count",
             "friends": "author.public_metrics.following_count",

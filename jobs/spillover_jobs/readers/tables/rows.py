@@ -13,6 +13,7 @@ from spillover_jobs.readers.tweets import (
     is_withheld,
     mark_retweet,
     new_tweet,
+    note_versions,
     reads_as_retweet,
 )
 from spillover_jobs.readers.values import account_id, own_sentiment
@@ -43,6 +44,7 @@ class Row(msgspec.Struct, gc=False):
     retweeted_created_at: int | None
     quoted_tweet_id: str | None
     replied_to: str | None
+    edit_ids: str | None
     location: str | None
     followers: int | None
     friends: int | None
@@ -109,6 +111,8 @@ class RowReader:
             else reads_as_retweet(tweet)
         ):
             mark_retweet(tweet, row.retweeted_tweet_id, author_id)
+        if row.edit_ids:
+            note_versions(tweet, re.findall(r"[\w.+]+", row.edit_ids))
         if row.sentiment and not is_withheld(tweet):
             tweet.sentiment = own_sentiment(row.sentiment)
         profile = Profile(

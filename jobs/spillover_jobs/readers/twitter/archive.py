@@ -10,9 +10,15 @@ from msgspec.json import Decoder
 
 from spillover_graphlib.errors import InputError
 from spillover_jobs.readers.records import Items, JsonFormat, Profile, Tweet
-from spillover_jobs.readers.tweets import is_cut_short, mark_retweet, new_tweet, reads_as_retweet
+from spillover_jobs.readers.tweets import (
+    is_cut_short,
+    mark_retweet,
+    new_tweet,
+    note_versions,
+    reads_as_retweet,
+)
 from spillover_jobs.readers.twitter import v1
-from spillover_jobs.readers.values import Shape, moment, optional_moment, required_id
+from spillover_jobs.readers.values import Id, Ids, Shape, moment, optional_moment, required_id
 
 COMPANION = re.compile(r"(account|note[-_]tweet(-part\d+)?)\.js(\.\w+)?$")
 """The names of the files that `tweet_formats` needs."""
@@ -33,8 +39,28 @@ class AccountEntry(Shape):
     account: Account
 
 
+class Versions(Shape, rename="camel"):
+    edit_tweet_ids: Ids = None
+
+
+class Edit(Shape, rename="camel"):
+    initial_tweet_id: Id = None
+    edit_control_initial: Versions | None = None
+
+
+class EditInfo(Shape):
+    """A tweet's first version has `initial`, and each later one has `edit`."""
+
+    initial: Versions | None = None
+    edit: Edit | None = None
+
+
+class Post(v1.Post):
+    edit_info: EditInfo | None = None
+
+
 class TweetEntry(Shape):
-    tweet: v1.Post
+    tweet: Post
 
 
 class NoteCore(Shape):
@@ -88,13 +114,19 @@ def tweet_formats(records: Iterable[bytes]) -> tuple[JsonFormat, ...]:
             "A personal archive's tweets do not name their author. Keep its account.js beside them."
         )
 
-    def read(post: v1.Post, items: Items) -> None:
+    def read(post: Post, items: Items) -> None:
         tweet = v1.post_tweet(post, owner.user_id)
         if tweet.text is not None and is_cut_short(tweet.text):
             tweet.truncated = True
             _complete(tweet, notes)
         if reads_as_retweet(tweet):
             mark_retweet(tweet, None, None)
+        if info := post.edit_info:
+            edit = info.edit or Edit()
+            versions = (
+                info.initial or edit.edit_control_initial or Versions([edit.initial_tweet_id])
+            )
+            note_versions(tweet, versions.edit_tweet_ids)
         items += tweet, owner
 
     return (
@@ -105,7 +137,7 @@ def tweet_formats(records: Iterable[bytes]) -> tuple[JsonFormat, ...]:
             lambda entry, items: read(entry.tweet, items),
         ),
         JsonFormat(
-            "archive", lambda record: "full_text" in record, Decoder(v1.Post, strict=False), read
+            "archive", lambda record: "full_text" in record, Decoder(Post, strict=False), read
         ),
     )
 

@@ -3,8 +3,8 @@
 from msgspec.json import Decoder
 
 from spillover_jobs.readers.records import Deletion, Items, JsonFormat, Profile, Tweet
-from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet
-from spillover_jobs.readers.twitter.v1 import Entities, tags_and_mentions
+from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet, note_versions
+from spillover_jobs.readers.twitter.v1 import EditHistory, Entities, tags_and_mentions
 from spillover_jobs.readers.values import Count, Shape, moment, optional_moment, required_id
 
 
@@ -42,6 +42,7 @@ class Activity(Shape, rename={"posted_time": "postedTime", "in_reply_to": "inRep
     in_reply_to: Shape | None = None
     object: "Activity | None" = None
     twitter_quoted_status: "Activity | None" = None
+    edit_history: EditHistory | None = None
     info: Shape | None = None
 
 
@@ -75,6 +76,7 @@ def _read_post(activity: Activity, items: Items, seen_at: int | None = None) -> 
         )
         if activity.verb == "share":
             mark_retweet(tweet, None, None)
+        note_versions(tweet, activity.edit_history and activity.edit_history.edit_tweet_ids)
     if quoted is not None and quoted.actor:
         _read_post(quoted, items, at)
     tweet.embedded = seen_at is not None

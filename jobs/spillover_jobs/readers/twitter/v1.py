@@ -6,11 +6,12 @@ from typing import Any
 from msgspec.json import Decoder
 
 from spillover_jobs.readers.records import STREAMED, Items, JsonFormat, Profile, Tweet
-from spillover_jobs.readers.tweets import bare_retweet, new_tweet
+from spillover_jobs.readers.tweets import bare_retweet, new_tweet, note_versions
 from spillover_jobs.readers.values import (
     Count,
     Empty,
     Id,
+    Ids,
     Shape,
     account_id,
     moment,
@@ -38,6 +39,10 @@ class Entities(Shape):
 class Extended(Shape):
     full_text: str | None = None
     entities: Entities | None = None
+
+
+class EditHistory(Shape):
+    edit_tweet_ids: Ids = None
 
 
 class User(Shape):
@@ -76,6 +81,7 @@ class Post(Shape, kw_only=True):
     in_reply_to_status_id: Id | float = None
     in_reply_to_status_id_str: Id = None
     is_quote_status: bool | None = None
+    edit_history: EditHistory | None = None
 
 
 class Status(Post, kw_only=True):
@@ -124,7 +130,7 @@ def post_tweet(post: Post, user_id: str, quotes: object = None) -> Tweet:
         text, entities, truncated = extended.full_text, extended.entities, False
     if text is None:
         raise ValueError("it has no text")
-    return new_tweet(
+    tweet = new_tweet(
         required_id(exact_id(post), "exact id"),
         user_id,
         moment(post.created_at),
@@ -136,6 +142,9 @@ def post_tweet(post: Post, user_id: str, quotes: object = None) -> Tweet:
         replies=post.in_reply_to_status_id or post.in_reply_to_status_id_str,
         truncated=truncated,
     )
+    if post.edit_history is not None:
+        note_versions(tweet, post.edit_history.edit_tweet_ids)
+    return tweet
 
 
 def _profile(user: User, user_id: str, at: int | None) -> Profile:

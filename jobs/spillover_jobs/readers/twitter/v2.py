@@ -9,11 +9,12 @@ import msgspec
 from msgspec.json import Decoder
 
 from spillover_jobs.readers.records import Items, JsonFormat, Profile, Tweet
-from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet
+from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet, note_versions
 from spillover_jobs.readers.values import (
     Count,
     Empty,
     Id,
+    Ids,
     Shape,
     account_id,
     moment,
@@ -77,6 +78,8 @@ class Post(User):
     note_post: Note | None = None
     referenced_tweets: "list[Post] | Empty | None" = None
     referenced_posts: "list[Post] | Empty | None" = None
+    edit_history_tweet_ids: Ids = None
+    edit_history_post_ids: Ids = None
     in_reply_to_user_id: Id = None
     twarc: Twarc | None = msgspec.field(default=None, name="__twarc")
 
@@ -152,6 +155,7 @@ def _read_post(post: Post, items: Items, at: int | None, included: dict[Any, Twe
         )
         if retweeted:
             mark_retweet(tweet, original_id, None)
+        note_versions(tweet, post.edit_history_tweet_ids or post.edit_history_post_ids)
     known = post.author is not None and post.author.username
     items += tweet, _profile(post.author, at) if post.author and known else Profile(user_id)
     return tweet
