@@ -32,6 +32,7 @@ _LONE_RETURN = re.compile(r"\r(?![\r\n]|\Z)")
 _HIDDEN_RETURN = "\ufdd0"
 """A noncharacter, which stands for a carriage return that ends no line."""
 
+csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD))  # As Arrow has no such limit.
 codecs.register_error(
     "windows-1252",
     lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[union-attr]

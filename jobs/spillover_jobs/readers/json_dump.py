@@ -37,6 +37,7 @@ _PATIENCE = 1_000
 """So many unknown records at the start of a file show that it is no dump."""
 _SCRIPT = re.compile(rb"\s*(?:window\.YTD\.(\w+)\.part\d+|Grailbird\.data\.\w+)\s*=")
 _OBJECT_ON_A_LINE = re.compile(rb'^\{ ?"[^\n]*\}[ \t\r]*$', re.MULTILINE)
+_ARRAY_UNDER_A_LINE = re.compile(rb'[^\n]*\n\s*\[\s*\{\s*"\w+"\s*:')
 _TWEET_FIELD = re.compile(rb'"(?:created_at|id_str|author_id|postedTime|full_text)"')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FAULTS = (ValueError, OverflowError, RecursionError)
@@ -47,8 +48,9 @@ class _Unknown(ValueError):
 
 
 def is_json(head: bytes) -> bool:
+    """Whether it starts as JSON does, perhaps under a line that a collector logged."""
     starts_so = re.match(rb'[\s\[]*\{\s*["}]|\s*\[\s*\]\s*$', head) or _SCRIPT.match(head)
-    return bool(starts_so) or is_json_lines(head)
+    return bool(starts_so or _ARRAY_UNDER_A_LINE.match(head)) or is_json_lines(head)
 
 
 def is_json_lines(head: bytes) -> bool:

@@ -111,3 +111,15 @@ def test_tweets_that_a_stream_stamped_are_counted(read):
     stamp = {"timestamp_ms": "1554940860000"}
     quoting = status(2, quoted_status=status(1, **stamp), **stamp)
     assert read(lines(quoting, status(3))).tally.streamed == 1
+
+
+def test_an_array_under_a_logged_line_is_read(read):
+    found = read(b"Fetched 2 tweets\n" + json.dumps([status(1), status(2)], indent=1).encode())
+    assert (len(found.tweets), len(found.rejects)) == (2, 1)
+
+
+def test_a_long_cell_does_not_cost_its_row_beside_a_bad_one(read):
+    found = read(
+        b"id,created,screenName,text,raw\n1,2019-04-11,ann,hi," + b"x" * 200_000 + b"\n2\n"
+    )
+    assert (len(found.tweets), [reject.record for reject in found.rejects]) == (1, [3])

@@ -20,7 +20,7 @@ from spillover_jobs.readers.tweets import (
 from spillover_jobs.readers.twitter import v1
 from spillover_jobs.readers.values import Id, Ids, Shape, moment, optional_moment, required_id
 
-COMPANION = re.compile(r"(account|note[-_]tweet(-part\d+)?)\.js(\.\w+)?$")
+COMPANION = re.compile(r"(account|note[-_]tweet(-part\d+)?)\.js(\.(gz|bz2|xz|zst))?$")
 """The names of the files that `tweet_formats` needs."""
 
 _NOTE_SECONDS = (0, -1, 1, -2, 2)
