@@ -6,6 +6,8 @@ Names are imported on first use, so that `import spillover` loads neither Spark 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import spillover_graphlib  # noqa: F401 - It prepares the thread pools before any is loaded.
+
 if TYPE_CHECKING:
     from spillover.api import (
         bounds,

@@ -18,7 +18,9 @@ QUESTIONS = ("effects", "recommend", "policy")
 """Leave out any that your data cannot answer, since it would fail every night."""
 
 ON_SPARK = '"$JOB_HOME/dist/spark/submit.sh" --master "$JOB_SPARK" --'
-ON_RAY = 'ray job submit --address "$JOB_RAY" --working-dir "$JOB_HOME/infra/ray" -- python job.py'
+ON_RAY = '"$JOB_HOME/infra/ray/submit.sh" "$JOB_RAY"'
+LONGEST_STEP = timedelta(hours=6)
+"""A step that takes longer is stopped, so that it cannot hold the lake's lock for ever."""
 
 
 def step(name: str, launcher: str, arguments: str = "") -> BashOperator:
@@ -33,6 +35,7 @@ def step(name: str, launcher: str, arguments: str = "") -> BashOperator:
             for key in ("home", "dumps", "lake", "spark", "ray")
         },
         append_env=True,
+        execution_timeout=LONGEST_STEP,
     )
 
 

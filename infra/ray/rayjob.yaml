@@ -10,6 +10,8 @@ spec:
   entrypoint: python /opt/spillover/infra/ray/job.py effects --lake s3://bucket/lake --workers 2
   # A second try resumes from the checkpoints in the lake.
   backoffLimit: 1
+  # A job that hangs would hold the lake's lock.
+  activeDeadlineSeconds: 21600
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: 2.61.0

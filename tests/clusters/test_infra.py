@@ -70,16 +70,16 @@ def test_the_rayjobs_pods_fit_kubernetes_schema_and_its_script_is_in_the_image(t
 def test_airflow_runs_the_nightly_steps_in_order(tmp_path):
     """The launchers only record their arguments; test_spark and test_ray run the real ones."""
     home, record = tmp_path / "our checkout", tmp_path / "record"
-    submit, ray = home / "dist/spark/submit.sh", home / "ray"
-    submit.parent.mkdir(parents=True)
+    submit, ray = home / "dist/spark/submit.sh", home / "infra/ray/submit.sh"
     for launcher in (submit, ray):
+        launcher.parent.mkdir(parents=True)
         launcher.write_text(RECORDER.format(python=sys.executable, record=str(record)))
         launcher.chmod(0o755)
     dumps, lake = f"{home}/*", "s3://bucket/our lake"
     master, dashboard = "spark://127.0.0.1:7077", "http://127.0.0.1:8265"
     variables = {"home": home, "dumps": dumps, "lake": lake, "spark": master, "ray": dashboard}
     environment = {f"AIRFLOW_VAR_SPILLOVER_{k.upper()}": str(v) for k, v in variables.items()} | {
-        "PATH": f"{home}:{os.defpath}",
+        "PATH": os.defpath,
         "AIRFLOW_HOME": str(tmp_path),
         "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "infra/airflow"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
@@ -88,8 +88,7 @@ def test_airflow_runs_the_nightly_steps_in_order(tmp_path):
         command([tool("airflow"), *words], tmp_path / "log", env=environment)
 
     on_spark = [str(submit), "--master", master, "--"]
-    on_ray = [str(ray), "job", "submit", "--address", dashboard, "--working-dir"]
-    on_ray += [f"{home}/infra/ray", "--", "python", "job.py"]
+    on_ray = [str(ray), dashboard]
     steps = [[*on_spark, "ingest", dumps], [*on_spark, "build"]]
     steps += [[*on_ray, name] for name in ("effects", "recommend", "policy", "report")]
     assert list(map(json.loads, record.read_text().splitlines())) == [

@@ -59,3 +59,7 @@ def _decline_second(worker, item):
 
 def checkpoints(worker, data):
     return worker.checkpoints
+
+
+def threads(worker):
+    return torch.get_num_threads()

@@ -2,27 +2,31 @@
 
 import ipaddress
 import logging
+import os
 import tempfile
 import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import ray
 import ray.train
 from ray.train.backend import BackendConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from spillover_graphlib import progress
+from spillover_graphlib import IDLE_THREADS_SLEEP, progress
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.settings.training import TrainingSettings
+from spillover_training.runtime.ray_resources import Group, choose_group, free_nodes, wait_for_room
 from spillover_training.runtime.ray_session import ray_session
 
 Value = TypeVar("Value")
 
-_MOST_WORKERS_BY_DEFAULT = 4
+_START_SECONDS = "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"
 
 
 class _Bar:
@@ -43,62 +47,63 @@ def train_on_ray(
 ) -> Value:
     """The first worker's result. A group that loses a worker starts again, from its checkpoints."""
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-    with ray_session(training), tempfile.TemporaryDirectory() as scratch:
-        scaling = _scaling(training)
-        # PyTorch's TCP rendezvous listens on every interface, so a lone node meets in a file.
-        is_alone = len(ray.nodes()) == 1 and _is_loopback(ray.util.get_node_ip_address())
-        meeting = scratch if is_alone else None
-        bar = ray.remote(num_cpus=0)(_Bar).remote() if progress.is_live() else None
-        system, path = storage.filesystem(f"{checkpoints}/ray")
-        trainer = DataParallelTrainer(
-            _work,
-            train_loop_config={
-                "job": ray.put(job),
-                "meeting": meeting,
-                "bar": bar,
-                "threads": scaling.resources_per_worker["CPU"],
-                "checkpoints": f"{checkpoints}/{scaling.num_workers}",
-                "checkpoint_seconds": training.checkpoint_seconds,
-            },
-            backend_config=BackendConfig() if meeting else _torch_backend(),
-            scaling_config=scaling,
-            run_config=ray.train.RunConfig(
-                name=uuid.uuid4().hex,
-                storage_path=path,
-                storage_filesystem=system,
-                failure_config=ray.train.FailureConfig(max_failures=training.max_failures),
-            ),
-        )
-        try:
-            result = _fit(trainer, bar).return_value
-        except ray.train.TrainingFailedError as error:
-            raise OperationError(
-                f"Training failed {training.max_failures + 1} times; the same command resumes "
-                f"from its checkpoints. {error}"
-            ) from None
+    # Another job may take the room between the look and the start.
+    patience = {_START_SECONDS: os.environ.get(_START_SECONDS, str(max(training.wait_seconds, 60)))}
+    with ray_session(training), patch.dict(os.environ, patience):
+        group, shared = choose_group(training, free_nodes()), ray.put(job)
+        # Ray Train would retry with workers of the same size, which a lost node may rule out.
+        for tries in range(1, training.max_failures + 2):
+            try:
+                result = _train_once(shared, group, training, checkpoints)
+                break
+            except ray.train.TrainingFailedError as error:
+                if tries > training.max_failures:
+                    raise OperationError(
+                        f"Training failed {tries} times; the same command resumes from its "
+                        f"checkpoints. {error}"
+                    ) from None
+                progress.note("Training was cut short, and resumes from its checkpoints.")
     if isinstance(result, InputError):
         raise result
     return result
 
 
-def _scaling(training: TrainingSettings) -> Any:
-    resources = ray.cluster_resources()
-    cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-    gpus = 0 if training.device == "cpu" else gpus
-    workers = training.workers or max(1, gpus or min(cores, _MOST_WORKERS_BY_DEFAULT))
-    use_gpu = training.device == "cuda" or gpus >= workers
-    if use_gpu and gpus < workers and not training.cluster:
-        raise InputError(
-            f"training.device is cuda, but {workers} workers have only {gpus} GPUs. "
-            "Lower training.workers or set training.device to auto."
+def _train_once(job: Any, group: Group, training: TrainingSettings, checkpoints: str) -> Any:
+    cores = wait_for_room(group, training.wait_seconds)
+    # PyTorch's TCP rendezvous listens on every interface, so a lone node meets in a file.
+    is_alone = len(ray.nodes()) == 1 and _is_loopback(ray.util.get_node_ip_address())
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    bars = ray.remote(num_cpus=0, scheduling_strategy=here)(_Bar)
+    bar = bars.remote() if progress.is_live() else None
+    system, path = storage.filesystem(f"{checkpoints}/ray")
+    with tempfile.TemporaryDirectory() as scratch:
+        trainer = DataParallelTrainer(
+            _work,
+            train_loop_config={
+                "job": job,
+                "meeting": scratch if is_alone else None,
+                "bar": bar,
+                "threads": cores,
+                "checkpoints": f"{checkpoints}/{group.workers}",
+                "checkpoint_seconds": training.checkpoint_seconds,
+            },
+            backend_config=BackendConfig() if is_alone else _torch_backend(),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=group.workers,
+                use_gpu=group.use_gpu,
+                resources_per_worker=group.needs(cores),
+            ),
+            run_config=ray.train.RunConfig(
+                name=uuid.uuid4().hex,
+                storage_path=path,
+                storage_filesystem=system,
+                failure_config=ray.train.FailureConfig(
+                    max_failures=0, controller_failure_limit=0, max_preemption_failures=0
+                ),
+                worker_runtime_env={"env_vars": {k: os.environ[k] for k in IDLE_THREADS_SLEEP}},
+            ),
         )
-    if cores < workers:
-        progress.note(f"Waiting for the cluster to offer {workers} cores; it has {cores}.")
-    # The most threads for each worker at which all workers still fit on the nodes.
-    nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-    fitting = (n for n in range(max(nodes), 0, -1) if sum(c // n for c in nodes) >= workers)
-    needs = {"CPU": next(fitting, 1)} | ({"GPU": 1} if use_gpu else {})
-    return ray.train.ScalingConfig(num_workers=workers, use_gpu=use_gpu, resources_per_worker=needs)
+        return _fit(trainer, bar).return_value
 
 
 def _is_loopback(address: str) -> bool:
