@@ -80,8 +80,17 @@ def ingest(
     )
 
 
-def build(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
-    """Derive the graph, covariates, exposures, topics and meta-paths from the last ingest."""
+def build(
+    lake: Location,
+    *,
+    new_cutoff: bool = False,
+    config: Location | None = None,
+    settings: Overrides = None,
+) -> Result:
+    """Derive the graph, covariates, exposures, topics and meta-paths from the last ingest.
+
+    The default cutoff stays as the first build chose it, unless `new_cutoff` has it chosen again.
+    """
     from spillover_graphlib.lake.lock import locked
     from spillover_jobs.build import job
 
@@ -89,7 +98,7 @@ def build(lake: Location, *, config: Location | None = None, settings: Overrides
     with locked(opened, given.lake):
         notes = renew_scores(opened, given)
         chosen, changes = keep_settings(opened, "build", given)
-        return _after(notes + changes, job.build(opened, chosen))
+        return _after(notes + changes, job.build(opened, chosen, new_cutoff=new_cutoff))
 
 
 def effects(

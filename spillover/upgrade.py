@@ -1,4 +1,7 @@
-"""Lakes of format 1 hold VADER scores that depend on how a text was typed. No study uses those."""
+"""Brings a lake of format 1 up to date before a study uses it.
+
+Its VADER scores depend on how a text was typed, and its build lacks the times of exposure.
+"""
 
 from spillover.staleness import has_old_scores
 from spillover_graphlib.lake.kept_settings import keep_settings
@@ -22,14 +25,15 @@ def renew_scores(lake: Lake, settings: Settings) -> list[str]:
 
 def renew_build(lake: Lake, settings: Settings) -> list[str]:
     """Like `renew_scores`, and then build again with the last build's settings."""
-    if not has_old_scores(lake.last("build"), lake.commits()):
+    last = lake.last("build")
+    if last is None or last.format_version > 1:
         return []
     from spillover_jobs.build.job import build
 
     with locked(lake, settings.lake):
         notes = renew_scores(lake, settings)
         build(lake, keep_settings(lake, "build", _engines_of(settings)).settings)
-    return [*notes, "The study was built again from the new scores."]
+    return [*notes, "The study was built again, since an earlier release had built it."]
 
 
 def _engines_of(settings: Settings) -> Settings:

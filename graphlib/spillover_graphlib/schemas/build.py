@@ -108,17 +108,30 @@ USER_COVARIATES = Table(
     ),
 )
 
+_POST = (
+    column("tweet_id", STRING, "The tweet."),
+    column("user_id", STRING, "Its author."),
+    column("node", INT, "The author's number in `nodes`."),
+    column("hashtag", STRING, "The hashtag."),
+    column("at", TIME, "When the tweet was posted."),
+)
+_OUTCOME = (
+    column("outcome", DOUBLE, "The tweet's sentiment."),
+    column(
+        "exposed_at",
+        TIME,
+        "When the author was first exposed to the hashtag from the cutoff on, be that before or "
+        "after this tweet; null if never.",
+    ),
+)
+
 EXPOSURES = Table(
     "exposures",
     "build",
     "study unit: an own-worded, scored tweet after the cutoff, and one of its hashtags",
     (
         column("unit_id", STRING, "`tweet_id#hashtag`."),
-        column("tweet_id", STRING, "The tweet."),
-        column("user_id", STRING, "Its author."),
-        column("node", INT, "The author's number in `nodes`."),
-        column("hashtag", STRING, "The hashtag."),
-        column("at", TIME, "When the tweet was posted."),
+        *_POST,
         column("treated", BOOL, "Whether the author had been exposed to the hashtag by then."),
         column(
             "neighbour_exposure",
@@ -126,8 +139,15 @@ EXPOSURES = Table(
             "The share of the author's pre-cutoff neighbours (retweeted or retweeting) who had "
             "retweeted the hashtag between the cutoff and then; null without neighbours.",
         ),
-        column("outcome", DOUBLE, "The tweet's sentiment."),
+        *_OUTCOME,
     ),
+)
+
+EARLIER_POSTS = Table(
+    "earlier_posts",
+    "build",
+    "own-worded, scored tweet before the cutoff, and one of its hashtags",
+    (*_POST, *_OUTCOME),
 )
 
 TOPICS = Table(
@@ -203,6 +223,7 @@ TABLES = (
     METAPATH_INSTANCES,
     USER_COVARIATES,
     EXPOSURES,
+    EARLIER_POSTS,
     TOPICS,
     TOPIC_SCORES,
     TWEET_TOPICS,

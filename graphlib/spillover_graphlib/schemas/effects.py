@@ -13,10 +13,11 @@ EFFECTS = result_table(
         column(
             "estimator",
             STRING,
-            "`cross_fitted_aipw`, and with `_untrimmed` if that leaves units out; "
+            "`imputation`; `cross_fitted_aipw`, and with `_untrimmed` if that leaves units out; "
             "`difference_in_means`; `matching`, `matching_replacement`, "
             "`matching_caliper`, `ipw` and `aipw`, each also with `_node2vec` and `_gnn`; "
-            "`drl` and `dgrl`, each also with `_in_sample`; or `placebo`.",
+            "`drl` and `dgrl`, each also with `_in_sample`; or a negative control, `placebo` or "
+            "`later_exposure`.",
         ),
         column("estimand", STRING, "`ate`, `att`, `direct`, `spillover` or `total`."),
         column("estimate", DOUBLE, "The effect, in the outcome's units."),
@@ -27,7 +28,7 @@ EFFECTS = result_table(
         column("treated_units", LONG, "The treated ones among them."),
         column("effective_treated", DOUBLE, "Effective sample size of the treated, as weighted."),
         column("effective_controls", DOUBLE, "The same for the controls."),
-        column("headline", BOOL, "True once in a study: the figure to quote."),
+        column("headline", BOOL, "True at most once in a study: the figure to quote."),
     ),
 )
 
@@ -111,4 +112,46 @@ EFFECT_LEARNERS = result_table(
     ),
 )
 
-TABLES = (EFFECTS, UNIT_EFFECTS, BALANCE, OVERLAP, SENSITIVITY, EFFECT_LEARNERS)
+EVENT_STUDY = result_table(
+    "event_study",
+    "effects",
+    "study and span of time since exposure",
+    (
+        _STUDY,
+        column("event_time", DOUBLE, "Mean days from exposure to its posts; negative if earlier."),
+        column("days_from", DOUBLE, "The earliest of its posts, in days from exposure."),
+        column("days_to", DOUBLE, "The latest."),
+        column(
+            "estimate",
+            DOUBLE,
+            "After exposure, the effect. Before it, how those posts differ from the same authors' "
+            "other untreated posts, which should be 0.",
+        ),
+        column("ci_low", DOUBLE, "The lower end of its 95% interval."),
+        column("ci_high", DOUBLE, "The upper end."),
+        column("units", LONG, "Posts that it rests on."),
+    ),
+)
+
+CHECKS = result_table(
+    "checks",
+    "effects",
+    "study and diagnostic",
+    (
+        _STUDY,
+        column("check", STRING, "The diagnostic's name."),
+        column("passed", BOOL, "Whether it passed; null if the data allow no verdict."),
+        column("detail", STRING, "What it found, in a sentence."),
+    ),
+)
+
+TABLES = (
+    EFFECTS,
+    EVENT_STUDY,
+    CHECKS,
+    UNIT_EFFECTS,
+    BALANCE,
+    OVERLAP,
+    SENSITIVITY,
+    EFFECT_LEARNERS,
+)

@@ -26,7 +26,8 @@ class BuildSettings(Section):
     """Covariates come from before this time, and study units from it onwards. An ISO 8601 date or
     time, in UTC unless it names an offset. Unset, `build.cutoff_quantile` decides."""
     cutoff_quantile: float = Field(default=0.3, gt=0, lt=1)
-    """The share of tweets that come before the default cutoff."""
+    """The share of tweets that come before the default cutoff when it is chosen. It then stays
+    with the lake, until this changes or `build --new-cutoff` chooses again."""
     exposure: Literal["own_retweet", "source_post"] = "own_retweet"
     """What treats a unit, between the cutoff and its tweet. `own_retweet`: its author retweeted the
     hashtag. `source_post`: an account that its author retweeted before the cutoff posted it."""

@@ -44,7 +44,7 @@ def write_covariates(
             has_history=has_history,
         )
 
-    traits = "user_id", "location", "account_created_at", "profile_at", *_PROFILE
+    traits = "user_id", "location", "account_created_at", "profile_at", "checksum", *_PROFILE
     posts = "user_id", "at", "hashtags", "own_words", "is_retweet", "sentiment", "mixture"
     return keep.grouped(
         describe,
@@ -54,6 +54,10 @@ def write_covariates(
         (graph, "user_id"),
         into=USER_COVARIATES,
     )
+
+
+def undated(late_files: list[str], profiles: pl.DataFrame) -> pl.DataFrame:
+    return profiles.with_columns(pl.when(~pl.col("checksum").is_in(late_files)).then("profile_at"))
 
 
 def _traits(profiles: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from functools import partial
 
 import polars as pl
 
+from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.lake.step import Step, begin
@@ -11,6 +12,7 @@ from spillover_graphlib.schemas import build as schemas
 from spillover_graphlib.schemas.ingest import BUILD_INPUTS
 from spillover_graphlib.settings import Settings
 from spillover_jobs.build import covariates, timeline
+from spillover_jobs.build.cutoff import choose_cutoff, kept_cutoff
 from spillover_jobs.build.graph import events, network
 from spillover_jobs.build.graph.metapaths import write_instances
 from spillover_jobs.build.graph.nodes import number_nodes, with_node
@@ -24,19 +26,26 @@ from spillover_jobs.scans import Scan
 from spillover_jobs.studies.exposures import write_exposures
 
 
-def build(lake: Lake, settings: Settings) -> Result:
+def build(lake: Lake, settings: Settings, *, new_cutoff: bool = False) -> Result:
     """Build every table from the last ingest, unless the last build has done just that."""
     wanted_topics = bool(settings.build.topics)
     with begin(lake, "build", settings) as step:
         ingested, _ = step.open("ingest")
         labels = read_labels(settings)
-        step.facts["fingerprint"] = fingerprint(ingested, settings, labels)
         last = lake.last("build")
+        if new_cutoff and settings.build.cutoff:
+            raise InputError(
+                "--new-cutoff chooses the cutoff from the data, but build.cutoff names one. "
+                "Add --set build.cutoff=null, or leave --new-cutoff out."
+            )
+        kept = None if new_cutoff else kept_cutoff(last, settings.build)
+        cutoff = choose_cutoff(ingested, settings.build, kept)
+        step.facts["fingerprint"] = fingerprint(ingested, settings, labels, cutoff.at)
         if last and not last.expired and last.facts.get("fingerprint") == step.facts["fingerprint"]:
             summary = f"The last build is up to date.\n{summarise(last.facts, wanted_topics)}"
             return Result(summary, last.facts, lake.at(last))
 
-        plan = make_plan(ingested, settings.build, labels)
+        plan = make_plan(ingested, settings.build, labels, cutoff)
         with scratch(step) as keep:
             _write_tables(step, ingested, plan, keep)
         versions = {table.name: lake.existing(table).version() for table in schemas.TABLES}
@@ -45,11 +54,13 @@ def build(lake: Lake, settings: Settings) -> Result:
 
 
 def _write_tables(step: Step, ingested: Snapshot, plan: Plan, keep: Keep) -> None:
-    settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff
+    settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff.at
     tweets, users, profiles, accounts = (Scan.of(ingested, table) for table in BUILD_INPUTS)
     keep.tasks.expect(max(tweets.rows, profiles.rows))
     if plan.profiles_by_handle:
         profiles = profiles.then(partial(with_ids, known=known_ids(keep.tasks, ingested)))
+    if plan.late_files:
+        profiles = profiles.then(partial(covariates.undated, plan.late_files))
 
     with step.timed("nodes"):
         nodes = number_nodes(tweets, users, keep)

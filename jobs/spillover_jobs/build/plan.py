@@ -2,10 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.metadata import version
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
@@ -16,15 +15,17 @@ from spillover_graphlib.schemas.ingest import ACCOUNTS, BUILD_INPUTS, PROFILES, 
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.build import BuildSettings
 from spillover_graphlib.tabular import read_table
+from spillover_jobs.build.cutoff import Cutoff
 from spillover_jobs.build.graph.metapaths import chosen_metapaths
+from spillover_jobs.build.late_profiles import late_files
 from spillover_jobs.readers.tweets import fold
 
 
 @dataclass(frozen=True)
 class Plan:
-    cutoff: datetime
-    tweets_before: int
-    tweets_after: int
+    cutoff: Cutoff
+    late_files: list[str]
+    """The checksums of dumps whose profiles are later than their dates."""
     hashtags: list[str]
     metapaths: list[str]
     phrase_group: str
@@ -34,20 +35,15 @@ class Plan:
     """`tweet_id`, `key` and `label`, the key's node."""
 
 
-def make_plan(ingested: Snapshot, settings: BuildSettings, labels: pa.Table | None) -> Plan:
-    times = _tweet_times(ingested)
-    if settings.cutoff is None:
-        moment = np.quantile(times, settings.cutoff_quantile, method="lower")
-    else:
-        moment = np.datetime64(settings.cutoff.replace(tzinfo=None), "us")
-    tweets_before = int((times < moment).sum())
+def make_plan(
+    ingested: Snapshot, settings: BuildSettings, labels: pa.Table | None, cutoff: Cutoff
+) -> Plan:
     if labels is not None:
         _check_labels(labels, ingested, settings.labels)
     by_handle = pc.starts_with(pc.field("user_id"), "@")
     return Plan(
-        cutoff=moment.item().replace(tzinfo=UTC),
-        tweets_before=tweets_before,
-        tweets_after=len(times) - tweets_before,
+        cutoff=cutoff,
+        late_files=late_files(ingested, cutoff.at),
         hashtags=sorted({fold(hashtag.strip()) for hashtag in settings.hashtags}),
         metapaths=chosen_metapaths(settings),
         phrase_group=_phrase_group(ingested, settings.phrase_group),
@@ -56,12 +52,14 @@ def make_plan(ingested: Snapshot, settings: BuildSettings, labels: pa.Table | No
     )
 
 
-def fingerprint(ingested: Snapshot, settings: Settings, labels: pa.Table | None) -> str:
+def fingerprint(
+    ingested: Snapshot, settings: Settings, labels: pa.Table | None, cutoff: datetime
+) -> str:
     """Equal for two builds that would write the same tables."""
     versions = [ingested.versions.get(table.name) for table in BUILD_INPUTS]
     content = labels and labels.to_pydict()
     recipe = [version("spillover"), versions, settings.seed, settings.build.model_dump_json()]
-    return xxhash.xxh3_128_hexdigest(json.dumps([recipe, content]).encode())
+    return xxhash.xxh3_128_hexdigest(json.dumps([recipe, content, cutoff.isoformat()]).encode())
 
 
 def read_labels(settings: Settings) -> pa.Table | None:
@@ -82,17 +80,6 @@ def read_labels(settings: Settings) -> pa.Table | None:
         raise InputError(f"{source} holds no labels. Put a column of them beside tweet_id.")
     keys, tweet_ids = map(pa.array, zip(*pairs, strict=True))
     return pa.table({"tweet_id": tweet_ids, "key": keys, "label": keys.dictionary_encode().indices})
-
-
-def _tweet_times(ingested: Snapshot) -> np.ndarray:
-    """Embedded tweets are left out: which of them a dump holds depends on later retweets."""
-    top_level = ~pc.field("embedded") | pc.field("embedded").is_null()
-    times = ingested.read(TWEETS, ["created_at"], top_level)["created_at"].drop_null()
-    if not len(times):
-        raise InputError(
-            f"The lake {ingested.lake.uri} holds no dated tweets. Ingest a dump first."
-        )
-    return times.to_numpy()
 
 
 def _check_labels(labels: pa.Table, ingested: Snapshot, source: str | None) -> None:

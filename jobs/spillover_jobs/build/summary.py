@@ -16,9 +16,11 @@ def count_facts(built: Snapshot, plan: Plan) -> dict[str, Any]:
     with_history = built.read(tables.USER_COVARIATES, ["node"], pc.field("has_history"))["node"]
     studied = built.read(tables.EXPOSURES, ["hashtag"]) if plan.hashtags else None
     return {
-        "cutoff": plan.cutoff.isoformat(),
-        "tweets_before_cutoff": plan.tweets_before,
-        "tweets_after_cutoff": plan.tweets_after,
+        "cutoff": plan.cutoff.at.isoformat(),
+        "tweets_before_cutoff": plan.cutoff.tweets_before,
+        "tweets_after_cutoff": plan.cutoff.tweets_after,
+        "cutoff_outgrown": plan.cutoff.is_outgrown,
+        "late_files": len(plan.late_files),
         "edges": built.dataset(tables.RETWEET_EDGES).count_rows(),
         "metapaths": plan.metapaths,
         "metapath_instances": built.dataset(tables.METAPATH_INSTANCES).count_rows(),
@@ -44,6 +46,16 @@ def summarise(facts: dict[str, Any], wanted_topics: bool) -> str:
         f"before it and {facts['tweets_after_cutoff']:,} from it on.",
         _study(facts),
     ]
+    if facts["cutoff_outgrown"]:
+        lines.append(
+            "The cutoff was chosen when the lake held other tweets, and no longer suits it. It is "
+            "kept so that your studies do not move; `spillover build --new-cutoff` chooses again."
+        )
+    if late := facts["late_files"]:
+        lines.append(
+            f"The tweets in {late:,} of the dumps were fetched long after they were posted, so the "
+            "counts in their profiles, such as followers, are left out of the covariates."
+        )
     if missing := facts["hashtags_without_units"]:
         lines.append(f"No unit has #{', #'.join(missing)}; check build.hashtags.")
     if not facts["edges"]:

@@ -5,11 +5,12 @@ from datetime import datetime
 
 import polars as pl
 
-from spillover_graphlib.schemas.build import EXPOSURES
+from spillover_graphlib.schemas.build import EARLIER_POSTS, EXPOSURES
 from spillover_jobs.build.writer import Keep
 from spillover_jobs.scans import Scan
 
 _USE = "node", "hashtag"
+_POST = "tweet_id", "user_id", "sentiment"
 
 
 def write_exposures(
@@ -38,9 +39,10 @@ def write_exposures(
         return keep.grouped(lambda rows: rows.group_by(_USE).min(), (uses, "node"))
 
     is_later = pl.col("at") >= cutoff
-    is_scored = is_later & pl.col("own_words") & pl.col("sentiment").is_not_null()
-    units = keep.stacked(
-        by_hashtag(activity, "user", is_scored, "tweet_id", "user_id", "sentiment")
+    is_scored = pl.col("own_words") & pl.col("sentiment").is_not_null()
+    units, earlier = (
+        keep.stacked(by_hashtag(activity, "user", is_scored & when, *_POST))
+        for when in (is_later, ~is_later)
     )
     treating = retweeted = first_uses(by_hashtag(activity, "user", is_later & pl.col("is_retweet")))
     if definition == "source_post":
@@ -49,6 +51,12 @@ def write_exposures(
     nearby = _among_linked(links, units, retweeted, keep)
     marked = ((rows, "node") for rows in (units, treating, nearby))
     keep.grouped(_exposures, *marked, (links.select("src"), "src"), into=EXPOSURES)
+    keep.grouped(_with_exposure, (earlier, "node"), (treating, "node"), into=EARLIER_POSTS)
+
+
+def _with_exposure(posts: pl.DataFrame, treating: pl.DataFrame) -> pl.DataFrame:
+    first = treating.group_by(_USE).agg(exposed_at=pl.min("at"))
+    return posts.join(first, _USE, "left").with_columns(outcome="sentiment")
 
 
 def _exposures(
@@ -61,14 +69,12 @@ def _exposures(
     # A unit sorts first among equal times: an exposure must be strictly earlier.
     counted = timeline.sort("at", "is_use").with_columns(uses=pl.col("is_use").cum_sum().over(_USE))
     return (
-        counted.filter(~pl.col("is_use"))
-        .join(treating.group_by(_USE).agg(since=pl.min("at")), _USE, "left")
+        _with_exposure(counted.filter(~pl.col("is_use")), treating)
         .join(links.group_by(node="src").len("degree"), "node", "left")
         .with_columns(
             unit_id=pl.concat_str("tweet_id", "hashtag", separator="#"),
-            treated=(pl.col("since") < pl.col("at")).fill_null(False),
+            treated=(pl.col("exposed_at") < pl.col("at")).fill_null(False),
             neighbour_exposure=pl.col("uses") / pl.col("degree"),
-            outcome="sentiment",
         )
     )
 

@@ -68,7 +68,8 @@ def _profiles(rng, count, hours):
             "profile_at": START + pd.Timedelta(hours=hour) if rng.random() < 0.9 else None,
             "verified": bool(rng.integers(2)),
         }
-        | {name: int(rng.integers(999)) for name in ("followers", "friends", "listed", "statuses")}
+        | {name: int(rng.integers(999)) for name in ("followers", "friends", "listed")}
+        | {"statuses": int(1000 * hour + rng.integers(999))}
         for user, hour in zip(users, rng.integers(*hours, count), strict=True)
     ]
 

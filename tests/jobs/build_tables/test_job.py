@@ -8,7 +8,8 @@ import pytest
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings import Settings, load_settings
 from spillover_jobs.build import job
-from spillover_jobs.build.plan import fingerprint, make_plan, read_labels
+from spillover_jobs.build.cutoff import choose_cutoff
+from spillover_jobs.build.plan import fingerprint, read_labels
 
 NOON = datetime(2019, 4, 11, 12, tzinfo=UTC)
 TWEETS = [
@@ -46,7 +47,7 @@ def test_new_tweets_settings_or_labels_call_for_a_new_build(ingested, tmp_path):
         labels.write_text(f"tweet_id,tone\n1,{label}")
         snapshot = lake.latest()
         snapshot.versions.update(versions)
-        return fingerprint(snapshot, settings.updated(overrides), read_labels(settings))
+        return fingerprint(snapshot, settings.updated(overrides), read_labels(settings), NOON)
 
     marks = [
         mark("calm", {}),
@@ -60,8 +61,12 @@ def test_new_tweets_settings_or_labels_call_for_a_new_build(ingested, tmp_path):
 
 
 def test_the_default_cutoff_ignores_embedded_tweets(ingested):
-    plan = make_plan(ingested(TWEETS).latest(), Settings().build, None)
-    assert (plan.cutoff, plan.tweets_before, plan.tweets_after) == (NOON + timedelta(hours=3), 3, 8)
+    cutoff = choose_cutoff(ingested(TWEETS).latest(), Settings().build, None)
+    assert (cutoff.at, cutoff.tweets_before, cutoff.tweets_after) == (
+        NOON + timedelta(hours=3),
+        3,
+        8,
+    )
 
 
 @pytest.mark.parametrize(

@@ -229,7 +229,8 @@ def test_exposures(name, request):
         return [t for t in tweets if hashtag in t["hashtags"] and t["created_at"] < at]
 
     expected = {}
-    for tweet in later:
+    expected_earlier = {}
+    for tweet in (t for t in world.tweets if not t["embedded"]):
         user, at = tweet["user_id"], tweet["created_at"]
         sources = {author for retweeter, author in edges if retweeter == user}
         near = sources | {retweeter for retweeter, author in edges if author == user}
@@ -241,12 +242,27 @@ def test_exposures(name, request):
             treated = user in adopters if name == "world" else bool(sources & posters)
             share = len(near & adopters) / len(near) if near else None
             unit = (tweet["tweet_id"], user, hashtag, at, treated, share, tweet["sentiment"])
-            expected[f"{tweet['tweet_id']}#{hashtag}"] = unit
+            exposing = [t for t in later if t["kind"] == "retweet" and t["user_id"] == user]
+            if name == "other_future":
+                exposing = [t for t in posts if (t["retweeted_user_id"] or t["user_id"]) in sources]
+            first = min(
+                (t["created_at"] for t in exposing if hashtag in t["hashtags"]), default=None
+            )
+            if at >= world.cutoff:
+                expected[f"{tweet['tweet_id']}#{hashtag}"] = (*unit, first)
+            else:
+                expected_earlier[tweet["tweet_id"], hashtag] = (user, at, tweet["sentiment"], first)
 
     found = rows(world, "exposures")
     assert all(world.keys["user", row.pop("node")] == row["user_id"] for row in found)
     assert len(found) == len(expected) == world.result.facts["units"]
     assert {row.pop("unit_id"): tuple(row.values()) for row in found} == expected
+    earlier_posts = rows(world, "earlier_posts")
+    assert all(world.keys["user", row.pop("node")] == row["user_id"] for row in earlier_posts)
+    assert len(earlier_posts) == len(expected_earlier) > 20
+    assert {
+        (row.pop("tweet_id"), row.pop("hashtag")): tuple(row.values()) for row in earlier_posts
+    } == expected_earlier
     treated = sum(unit[4] for unit in expected.values())
     assert 20 < treated == world.result.facts["treated_units"] < len(expected) - 20
 
