@@ -39,6 +39,7 @@ Edges = Annotated[str | None, _option("FILE", "source and target ids.")]
 Treatment = Annotated[str | None, _option("COL", "The binary treatment in --units.")]
 Outcome = Annotated[str | None, _option("COL", "The outcome in --units.")]
 Covariates = Annotated[str | None, _option("A,B,...", "By default, all other columns.")]
+NewCutoff = Annotated[bool, Option("--new-cutoff", help="Choose the default cutoff again.")]
 Directed = Annotated[bool, Option("--directed", help="A source acts on its target only.")]
 
 
@@ -98,7 +99,12 @@ def ingest(
 
 
 @app.command()
-def build(lake: LakePath, config: Config = None, assignments: Assignments = None) -> None:
+def build(
+    lake: LakePath,
+    new_cutoff: NewCutoff = False,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
     """Derive the graph, covariates, exposures, topics and meta-paths."""
     print(_call("build", locals()))
 
@@ -217,6 +223,10 @@ def simulate(
     out: Annotated[str, _option("DIR", "An empty or new folder.")],
     users: Annotated[int, _option("N", "How many users or people.")],
     seed: Annotated[int | None, _option("S", "The random seed.")] = None,
+    world: Annotated[
+        str | None, _option("NAME", "For tweets: election, or a harder world.")
+    ] = None,
+    effect: Annotated[float | None, _option("X", "For tweets: the effect to plant.")] = None,
     graph: Annotated[str | None, _option("KIND", "For an epidemic: uniform or power-law.")] = None,
     config: Config = None,
     assignments: Assignments = None,
@@ -224,6 +234,8 @@ def simulate(
     """Write simulated data, with its truth beside it."""
     if graph is not None and kind != Simulation.epidemic:
         raise InputError("--graph is an option of `simulate epidemic` only.")
+    if (world, effect) != (None, None) and kind != Simulation.tweets:
+        raise InputError("--world and --effect are options of `simulate tweets` only.")
     print(_call("simulate", locals()))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from isal import igzip
 from pyarrow import fs
 
+from spillover.simulators.tweets import worlds
 from spillover.simulators.tweets.accounts import MINORITY_REGION, Accounts, draw_accounts
 from spillover.simulators.tweets.records import Records
 from spillover.simulators.tweets.study import LARGEST_EFFECT, Study, plant
@@ -35,29 +36,40 @@ def simulate_tweets(
     *,
     users: int,
     seed: int = 0,
+    world: str = "election",
     effect: float = 0.15,
-    tweets_per_user: float = TWEETS_PER_USER,
+    tweets_per_user: float | None = None,
 ) -> Result:
-    """Write a six-week election as API v1.1 dumps, with `truth.json` beside them.
+    """Write an election, or a harder world, as API v1.1 dumps, with `truth.json` beside them.
 
     Args:
         out: A new or empty folder, or one with an earlier simulation, which is replaced.
-        users: How many accounts; each posts at least once.
+        users: How many accounts; in the election, each posts at least once.
         seed: The same seed gives the same bytes.
+        world: `election`, or traits of `worlds.TRAITS` joined by commas.
         effect: What having retweeted a hashtag adds to the sentiment of own tweets that use it.
-        tweets_per_user: By default that of an election of 2,187,334 users and 3.2M tweets.
+        tweets_per_user: For the election; by default that of 3.2M tweets by 2,187,334 users.
     """
+    traits = None if world == "election" else worlds.read_traits(world)
+    if tweets_per_user is None:
+        tweets_per_user = worlds.TWEETS_PER_USER if traits else TWEETS_PER_USER
+    elif traits:
+        raise InputError("tweets_per_user is for the election; other worlds set their own pace.")
     _check(users, seed, effect, tweets_per_user)
     system, folder = storage.filesystem(out)
     _clear(system, folder)
     rng = np.random.default_rng(seed)
     with progress.stage("simulate: plan"):
         accounts, verdicts = draw_accounts(users, rng), draw_verdicts(rng)
-        timeline = draw_timeline(accounts, round(users * tweets_per_user), rng)
-        study = plant(accounts, timeline, verdicts, effect, rng)
+        if traits:
+            study = worlds.draw_world(accounts, traits, verdicts, effect, rng)
+        else:
+            timeline = draw_timeline(accounts, round(users * tweets_per_user), rng)
+            study = plant(accounts, timeline, verdicts, effect, rng)
     with progress.stage("simulate: write"):
         records = _write(system, folder, Records(accounts, study, verdicts, rng))
     truth = _truth(accounts, study, verdicts) | {
+        "world": world,
         "requested_effect": effect,
         "records": records,
         "seed": seed,
@@ -133,6 +145,7 @@ def _truth(accounts: Accounts, study: Study, verdicts: Verdicts) -> dict[str, An
     compared = treated.any() and not treated.all()
     return {
         "effect": float((with_ - without).mean()),
+        "effect_on_treated": float((with_ - without)[treated].mean()) if treated.any() else None,
         "spillover": 0.0,
         "difference_in_means": (
             float(with_[treated].mean() - without[~treated].mean()) if compared else None
@@ -141,7 +154,7 @@ def _truth(accounts: Accounts, study: Study, verdicts: Verdicts) -> dict[str, An
         "units": len(rows),
         "treated_units": int(treated.sum()),
         "treated_authors": len(np.unique(timeline.user[rows[treated]])),
-        "users": len(accounts),
+        "users": len(np.unique(timeline.user)),
         "tweets": len(timeline),
         "retweets": int((timeline.kind == RETWEET).sum()),
         "minority_region": MINORITY_REGION,

@@ -47,9 +47,9 @@ def plant(
     # A tweet has one score for both its hashtags, so it keeps a second only if neither is
     # treated. Dropping one can only remove exposures, so one pass is enough.
     tags = timeline.tags.copy()
-    tags[_exposed(timeline).any(axis=1), 1] = NONE
+    tags[exposed(timeline).any(axis=1), 1] = NONE
     timeline = replace(timeline, tags=tags)
-    treated = _exposed(timeline)[:, 0]
+    treated = exposed(timeline)[:, 0]
 
     tweets = len(timeline)
     temper = rng.uniform(-0.06, 0.06, len(accounts))[timeline.user]
@@ -110,7 +110,7 @@ def _echo(timeline: Timeline, chance: np.ndarray, rng: np.random.Generator) -> T
     return replace(timeline, tags=final)
 
 
-def _exposed(timeline: Timeline) -> np.ndarray:
+def exposed(timeline: Timeline) -> np.ndarray:
     """[tweets, 2] whether an own tweet's author retweeted that hashtag since the cutoff."""
     width = timeline.tags.max() + 1
     rows, tags = _retweeted_tags(timeline)

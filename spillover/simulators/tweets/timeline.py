@@ -50,10 +50,14 @@ def home_community(hashtag: np.ndarray | int) -> np.ndarray | int:
     return (hashtag - 1) % (COMMUNITIES + 1)
 
 
+def default_cutoff(at: np.ndarray) -> int:
+    return int(np.quantile(at, _CUTOFF_QUANTILE, method="inverted_cdf"))
+
+
 def draw_timeline(accounts: Accounts, tweets: int, rng: np.random.Generator) -> Timeline:
     at = _times(tweets, rng)
     user = _authors(accounts, tweets, rng)
-    cutoff = int(np.quantile(at, _CUTOFF_QUANTILE, method="inverted_cdf"))
+    cutoff = default_cutoff(at)
 
     kind = _kinds(user, len(accounts), at >= cutoff, rng)
     parent = _parents(accounts, at, user, kind, rng)
