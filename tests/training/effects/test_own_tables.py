@@ -106,12 +106,14 @@ def test_poor_overlap_narrows_the_population_and_says_so(run):
     assert result["unit_effects"]["in_headline"].sum() == eligible.sum()
 
 
-@pytest.mark.parametrize(("confounded", "verdict"), [(0, "no clear gap"), (1, "a gap")])
+@pytest.mark.parametrize(
+    ("confounded", "verdict"), [(0, "One negative control passes"), (1, "earlier_outcome failed")]
+)
 def test_the_placebo_detects_hidden_confounding(run, units, quick, confounded, verdict):
     noise = np.random.default_rng(0).standard_normal(len(units))
     units["earlier"] = units["x1"] + confounded * units["treated"] + noise
     result = run(units, quick.updated({"effects.placebo": "Earlier"}))
-    assert f"placebo test on earlier (300 units) finds {verdict}" in result.summary
+    assert verdict in result.summary
 
 
 def test_a_placebo_gap_does_not_condemn_a_headline_that_adjusts_for_it(run, quick):

@@ -83,7 +83,7 @@ def test_the_summary_says_what_the_figure_rests_on(studied):
     assert {"account_party", "hashtag", "days_since_cutoff", "topic_0"} < set(
         result.facts["covariates"]
     )
-    for words in ("finds no clear gap", "history before", "who posts", "own: #rare"):
+    for words in ("One negative control passes", "history before", "who posts", "own: #rare"):
         assert words in result.summary
 
 

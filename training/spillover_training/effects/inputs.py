@@ -8,6 +8,7 @@ import pyarrow as pa
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.tabular.names import find_column
 from spillover_training.effects.learners.features import Observations
+from spillover_training.effects.within.posts import Posts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,8 @@ class Input:
     """The least and greatest outcome possible."""
     placebo: str | None
     """The covariate that stands in for the outcome in the placebo test."""
+    posts: Posts | None = None
+    """For tweets: the units in their order, and then the posts from before the cutoff."""
     facts: dict[str, object] = field(default_factory=dict)
 
 

@@ -1,14 +1,12 @@
 """The `effects` command."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import step as steps
 from spillover_graphlib.lake.result import Result
@@ -17,14 +15,10 @@ from spillover_graphlib.schemas import effects as tables
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_graphlib.tabular import Source, source_name
-from spillover_training.data.design import numeric_columns
-from spillover_training.effects.designs import substudies
 from spillover_training.effects.designs.between_units import Analysis
 from spillover_training.effects.designs.unit_effects import unit_effects
-from spillover_training.effects.findings import Findings
 from spillover_training.effects.from_build import from_build
 from spillover_training.effects.from_tables import from_tables
-from spillover_training.effects.inputs import Input
 from spillover_training.effects.learners.cross_fitting import (
     Learned,
     combine_folds,
@@ -32,14 +26,17 @@ from spillover_training.effects.learners.cross_fitting import (
     main_network,
 )
 from spillover_training.effects.learners.embeddings import node2vec
-from spillover_training.effects.learners.features import Block, Observations, assemble
+from spillover_training.effects.learners.features import Block, assemble
+from spillover_training.effects.studies import study_all, study_within_alone
 from spillover_training.effects.study import Study
 from spillover_training.effects.summary import describe
 from spillover_training.runtime.launch import launch
 from spillover_training.runtime.worker import Worker
 
-_THREADS = 3
-"""Each study in progress holds a copy of its units' features."""
+_BY_STUDY = (
+    *(tables.EFFECTS, tables.EVENT_STUDY, tables.CHECKS),
+    *(tables.BALANCE, tables.OVERLAP, tables.SENSITIVITY),
+)
 
 
 def effects(
@@ -81,19 +78,24 @@ def effects(
                 step, len(study), _fit, study, settings.effects, settings.seed
             )
         with step.timed("estimate"):
-            pooled = Analysis.of(study, learned, settings.effects, settings.seed)
-            pooled.add_networks()
-            studies = _study_all(step, given, pooled, embeddings)
+            try:
+                pooled = Analysis.of(study, learned, settings.effects, settings.seed)
+            except Unanswerable as reason:
+                pooled, studies = None, {"all": study_within_alone(given, reason)}
+            else:
+                pooled.add_networks()
+                studies, step.facts["declined_studies"] = study_all(given, pooled, embeddings)
         with step.timed("write"):
-            step.replace(tables.UNIT_EFFECTS, _unit_rows(given.ids, pooled))
-            step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows())
-            for table in (tables.EFFECTS, tables.BALANCE, tables.OVERLAP, tables.SENSITIVITY):
+            if pooled is not None:
+                step.replace(tables.UNIT_EFFECTS, _unit_rows(given.ids, pooled))
+                step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows())
+            for table in _BY_STUDY:
                 found = [(key, getattr(each, table.name)) for key, each in studies.items()]
                 step.replace(table, [row | {"study": key} for key, rows in found for row in rows])
         used = dict.fromkeys(study.origins[study.blocks == Block.OWN].tolist())
         step.facts |= (
             given.facts
-            | pooled.findings.facts
+            | studies["all"].facts
             | {
                 "covariates": list(used),
                 "unused_covariates": [column for column in given.seen.nodes if column not in used],
@@ -101,8 +103,6 @@ def effects(
                 "placebo": given.placebo,
             }
         )
-        headline = pooled.headline
-        step.facts |= {"estimate": headline.value, "ci_low": headline.low, "ci_high": headline.high}
         words = describe(studies, step.facts)
         step.facts |= {"finding": words.finding, "trust": words.trust, "notes": words.notes}
         return step.commit(str(words))
@@ -125,68 +125,6 @@ def _fit(
         }
     done: list[Any] = worker.run([*embedders.values(), *folds])
     return combine_folds(study, done[len(embedders) :]), dict(zip(embedders, done, strict=False))
-
-
-def _study_all(
-    step: steps.Step, given: Input, pooled: Analysis, embeddings: dict[str, np.ndarray]
-) -> dict[str, Findings]:
-    """Complete the pooled study and each top hashtag's; note the reason for any declined."""
-    seen, study = given.seen, pooled.study
-
-    def complete(analysis: Analysis, rows: np.ndarray) -> Findings:
-        analysis.add_network_effects()
-        analysis.add_classical(embeddings if analysis is pooled else {})
-        analysis.add_balance(_covariates(seen, rows))
-        analysis.add_sensitivity(given.limits)
-        return analysis.findings
-
-    def of_hashtag(code: int) -> Findings:
-        rows = np.flatnonzero(study.hashtag == code)
-        return complete(substudies.hashtag_analysis(pooled, rows), rows)
-
-    # The placebo test has no key, as any text may be a hashtag.
-    jobs: dict[str | None, Callable[[], Any]] = {
-        "all": partial(complete, pooled, np.arange(len(study)))
-    }
-    if given.placebo:
-        values = seen.nodes[given.placebo].to_numpy(np.float64, na_value=np.nan)[study.node]
-        jobs[None] = partial(substudies.placebo_row, pooled, given.placebo, values)
-    if "hashtag" in seen.units:
-        for code in substudies.top_hashtags(study, pooled.settings.top_hashtags):
-            hashtag = seen.units["hashtag"].cat.categories[code]
-            jobs["#all" if hashtag == "all" else hashtag] = partial(of_hashtag, code)
-    declined = step.facts["declined_studies"] = {}
-    studies = {}
-    for key, found in zip(jobs, in_threads(_attempt, jobs.values(), _THREADS), strict=True):
-        if not isinstance(found, Unanswerable):
-            if key is None:
-                pooled.findings.effects.append(found)
-            else:
-                studies[key] = found
-        elif key == "all":
-            raise found
-        elif key is None:
-            step.facts["declined_placebo"] = str(found)
-        else:
-            declined[key] = str(found)
-    return studies
-
-
-def _attempt(job: Callable[[], Any]) -> Any:
-    try:
-        return job()
-    except Unanswerable as reason:
-        return reason
-
-
-def _covariates(seen: Observations, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Some units' covariates in their own units, and their authors' numbers of neighbours."""
-    node = seen.node[rows]
-    for frame in (seen.units.iloc[rows], seen.nodes.iloc[node]):
-        for _, name, values in numeric_columns(frame, seen.levels, ranks=True):
-            yield name, values
-    if seen.graph is not None:
-        yield "(log neighbours)", np.log1p(seen.graph.degrees(node))
 
 
 def _unit_rows(ids: pa.Table, pooled: Analysis) -> pa.Table:

@@ -41,9 +41,9 @@ class Study:
         per_unit = ("node", "treated", "outcome", "exposure", "hashtag", "fold", "features")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_unit})
 
-    def without(self, covariate: str) -> "Study":
-        """The study for linear models that must not see a covariate, nor the neighbours' values."""
-        kept = np.flatnonzero(self.origins != covariate)
+    def without(self, *covariates: str) -> "Study":
+        """The study for linear models that must not see some covariates, nor their means."""
+        kept = np.flatnonzero(~np.isin(self.origins, covariates))
         return replace(
             self,
             features=self.features.take(kept, axis=1),

@@ -1,14 +1,13 @@
 """A study's findings in plain sentences."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from spillover_training.effects.diagnostics.sensitivity import STRONGEST
-from spillover_training.effects.findings import HEADLINE, Findings, Row
+from spillover_training.effects.findings import HEADLINE, WITHIN, Findings, Row, figure
+from spillover_training.effects.verdict import THIN
 
-_THIN = 50
-"""With fewer effective authors in an arm, the summary calls the evidence thin."""
+_OF_COMPARING_PEOPLE = {"later_exposure", "earlier_outcome", "overlap", "balance"}
 _NAMES_SHOWN = 30
 
 
@@ -23,17 +22,22 @@ class Words:
 
 
 def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
-    pooled = studies["all"]
-    finding = (
-        f"Effect of {facts['treatment']} on {facts['outcome']}: {_figure(pooled.effects[0])}. "
-        f"The unadjusted difference in means is {_figure(pooled.find('difference_in_means'))}."
-    )
-    trust = " ".join([*_evidence(facts), _sensitivity(facts), *_placebo(pooled, facts)])
-    trimmed = " with overlap" if facts["included_share"] < 1 else ""
+    pooled, is_within = studies["all"], facts["design"] == "within"
+    leading = _figure(pooled, facts["estimator"], facts["estimand"])
+    raw = pooled.estimates.get(("difference_in_means", "ate"))
+    unadjusted = f" The unadjusted difference in means is {figure(raw)}." if raw else ""
+    finding = f"Effect of {facts['treatment']} on {facts['outcome']}: {leading}.{unadjusted}"
+    if facts["refuted_by"]:
+        finding = (
+            f"No effect of {facts['treatment']} on {facts['outcome']} can be given. Their "
+            f"association, after adjustment, is {leading}.{unadjusted}"
+        )
+    design = _within_design(pooled, facts) if is_within else _between_design(pooled, facts)
+    trust = " ".join([*design, *_failures(pooled, facts), *_disagreement(pooled)])
+    if raw is None:
+        return Words(finding, trust, _details(pooled, "overlap", passed=False))
     notes = [
-        f"Among the treated{trimmed}: {_figure(pooled.find(HEADLINE, 'att'))}.",
-        *_untrimmed(pooled),
-        *_balance(facts),
+        *(_people_beside(pooled, facts) if is_within else _other_estimates(pooled, facts)),
         *_network(pooled, facts),
         *_omitted(pooled),
         *_hashtags(studies, facts),
@@ -42,20 +46,85 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
     return Words(finding, trust, notes)
 
 
-def _figure(row: Row | None) -> str:
-    """An estimate and its interval, to the decimals that the interval's width warrants."""
+def _figure(findings: Findings, estimator: str, estimand: str = "ate") -> str:
+    return figure(findings.estimates[estimator, estimand])
+
+
+def _details(findings: Findings, *checks: str, passed: bool | None) -> list[str]:
+    return [r["detail"] for r in findings.checks if r["check"] in checks and r["passed"] is passed]
+
+
+def _within_design(pooled: Findings, facts: Row) -> Iterator[str]:
+    row = pooled.find(WITHIN, "att")
     assert row is not None
-    width = max(row["ci_high"] - row["ci_low"], 1e-6 * abs(row["estimate"])) or 1
-    decimals = max(0, 1 - math.floor(math.log10(width / 2)))
-    value, low, high = (f"{row[key]:+,.{decimals}f}" for key in ("estimate", "ci_low", "ci_high"))
-    return f"{value} (95% interval {low} to {high})"
+    yield (
+        "This compares each author with themselves. It is for the "
+        f"{row['treated_units']:,} treated posts ({facts['within_share']:.0%} of them) by the "
+        f"{facts['within_authors']:,} authors who also posted on the hashtag before their exposure."
+    )
+    yield from _details(pooled, "baseline", "no_earlier_trend", passed=None)
+    if _details(pooled, "no_earlier_trend", passed=True):
+        yield "Their tone had not clearly changed before exposure."
+
+
+def _between_design(pooled: Findings, facts: Row) -> Iterator[str]:
+    if facts["source"] == "tweets":
+        yield (
+            "This compares people, since too few authors can be compared with themselves: "
+            f"{facts['within_authors']:,}, with {facts['within_share']:.0%} of the treated posts."
+        )
+    yield from _evidence(facts)
+    if facts["refuted_by"]:
+        return
+    yield _sensitivity(facts)
+    controls = "later_exposure", "earlier_outcome"
+    if passed := len(_details(pooled, *controls, passed=True)):
+        yield "Both negative controls pass." if passed == 2 else "One negative control passes."
+    if _details(pooled, *controls, passed=None):
+        yield f"The data are too few for {'the other' if passed else 'any negative control'}."
+
+
+def _failures(pooled: Findings, facts: Row) -> Iterator[str]:
+    """The failed checks of the leading design."""
+    other = _OF_COMPARING_PEOPLE if facts["design"] == "within" else {"no_earlier_trend"}
+    for row in pooled.checks:
+        if row["passed"] is False and row["check"] not in {*other, "designs_agree"}:
+            yield f"The check {row['check']} failed. {row['detail']}"
+
+
+def _disagreement(pooled: Findings) -> list[str]:
+    return _details(pooled, "designs_agree", passed=False)
+
+
+def _is_confounded(pooled: Findings) -> bool:
+    return bool(_details(pooled, "later_exposure", "earlier_outcome", passed=False))
+
+
+def _people_beside(pooled: Findings, facts: Row) -> Iterator[str]:
+    standing = ", which is no more than an association" if _is_confounded(pooled) else ""
+    yield (
+        f"Comparing people instead, over all {facts['units']:,} units, gives "
+        f"{_figure(pooled, HEADLINE)}{standing}."
+    )
+    yield from _details(pooled, *_OF_COMPARING_PEOPLE, passed=False)
+
+
+def _other_estimates(pooled: Findings, facts: Row) -> Iterator[str]:
+    trimmed = " with overlap" if facts["included_share"] < 1 else ""
+    yield f"Among the treated{trimmed}: {_figure(pooled, HEADLINE, 'att')}."
+    if pooled.find(untrimmed := f"{HEADLINE}_untrimmed"):
+        everyone = _figure(pooled, untrimmed)
+        yield f"For all units, if the outcome model holds where overlap fails: {everyone}."
+    if pooled.find(WITHIN, "att") and not _disagreement(pooled):
+        yield f"Comparing authors with themselves gives {_figure(pooled, WITHIN, 'att')}."
+    yield from _details(pooled, "balance", passed=True)
 
 
 def _evidence(facts: Row) -> Iterator[str]:
     is_tweets = facts["source"] == "tweets"
     authors = f", from {facts['treated_authors']:,} authors" if is_tweets else ""
     yield f"Of {facts['units']:,} units, {facts['treated_units']:,} are treated{authors}."
-    if facts["effective_authors"] < _THIN:
+    if facts["effective_authors"] < THIN:
         yield (
             "The evidence is thin: after weighting, one arm is worth only "
             f"{facts['effective_authors']:.0f} {'authors' if is_tweets else 'units'}."
@@ -81,40 +150,6 @@ def _sensitivity(facts: Row) -> str:
     )
 
 
-def _placebo(pooled: Findings, facts: Row) -> Iterator[str]:
-    """The test hides a covariate that the headline uses, so it judges only the other covariates."""
-    if row := pooled.find("placebo"):
-        test = f"The placebo test on {_earlier(facts)} ({row['units']:,} units)"
-        if row["ci_low"] <= 0 <= row["ci_high"]:
-            yield f"{test} finds no clear gap between the arms: {_figure(row)}."
-        else:
-            yield (
-                f"{test} finds a gap between the arms that the other covariates do not explain: "
-                f"{_figure(row)}. Chance does that one time in twenty. The headline adjusts for "
-                f"{facts['placebo']}, but not for any hidden trait behind such a gap."
-            )
-    elif "declined_placebo" in facts:
-        yield "The data allow no placebo test."
-
-
-def _earlier(facts: Row) -> str:
-    return f"the pre-cutoff {facts['placebo']}" if facts["source"] == "tweets" else facts["placebo"]
-
-
-def _balance(facts: Row) -> Iterator[str]:
-    if facts["imbalance_before"]:
-        yield (
-            "The largest standardised difference between the arms' covariates is "
-            f"{facts['imbalance_before']:.2f} before weighting and "
-            f"{facts['imbalance_after']:.2f} after."
-        )
-
-
-def _untrimmed(pooled: Findings) -> Iterator[str]:
-    if row := pooled.find(f"{HEADLINE}_untrimmed"):
-        yield f"For all units, if the outcome model holds where overlap fails: {_figure(row)}."
-
-
 def _network(pooled: Findings, facts: Row) -> Iterator[str]:
     if not facts["has_graph"]:
         return
@@ -123,10 +158,13 @@ def _network(pooled: Findings, facts: Row) -> Iterator[str]:
         "spillover": "spillover (from no neighbour exposed to all)",
         "total": "total",
     }
-    rows = {meaning: pooled.find(HEADLINE, estimand) for estimand, meaning in meanings.items()}
+    rows = {meaning: pooled.estimates.get((HEADLINE, key)) for key, meaning in meanings.items()}
+    standing = (
+        ", as associations only" if facts["source"] == "tweets" and _is_confounded(pooled) else ""
+    )
     overlap = " and overlap" if facts["included_share"] < 1 else ""
-    if parts := [f"{meaning} {_figure(row)}" for meaning, row in rows.items() if row]:
-        yield f"Among units with neighbours{overlap}: {'; '.join(parts)}."
+    if parts := [f"{meaning} {figure(row)}" for meaning, row in rows.items() if row]:
+        yield f"Among units with neighbours{overlap}{standing}: {'; '.join(parts)}."
     if not pooled.find(HEADLINE, "spillover"):
         lack = "differ in their neighbours' exposure" if parts else "in one arm have neighbours"
         yield f"Spillover cannot be estimated: too few units {lack}."
@@ -147,14 +185,25 @@ def _omitted(pooled: Findings) -> Iterator[str]:
 def _hashtags(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
     for key, findings in studies.items():
         if key != "all":
-            authors = f"{findings.facts['treated_authors']:,} treated authors"
-            thin = "; thin evidence" if findings.facts["effective_authors"] < _THIN else ""
-            share = findings.facts["included_share"]
-            among = f"; for the {share:.0%} of units with overlap" if share < 1 else ""
-            yield f"#{key.lstrip('#')}: {_figure(findings.effects[0])}, {authors}{among}{thin}."
+            yield f"#{key.lstrip('#')}: {_hashtag(findings)}."
     if declined := facts["declined_studies"]:
         names = ", ".join(f"#{key.lstrip('#')}" for key in declined)
         yield f"Too few authors, or too little overlap, for a study of their own: {names}."
+
+
+def _hashtag(findings: Findings) -> str:
+    facts = findings.facts
+    words = _figure(findings, facts["estimator"], facts["estimand"])
+    if facts["refuted_by"]:
+        return f"no more than an association of {words}; the check {facts['refuted_by'][0]} failed"
+    if facts["design"] == "within":
+        return f"{words}, within {facts['within_authors']:,} authors"
+    thin = "; thin evidence" if facts["effective_authors"] < THIN else ""
+    share = facts["included_share"]
+    among = f"; for the {share:.0%} of units with overlap" if share < 1 else ""
+    return (
+        f"{words}, comparing {facts['treated_authors']:,} treated authors with others{among}{thin}"
+    )
 
 
 def _scope(pooled: Findings, facts: Row) -> Iterator[str]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from spillover_graphlib.graph.csr import Graph
 from spillover_training.effects.learners.embeddings import undirected
@@ -30,6 +30,17 @@ class Estimate:
     low: float
     high: float
     standard_error: float
+    freedom: float
+    """The degrees of freedom of its t distribution."""
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, for a true value of zero."""
+        return float(2 * stdtr(self.freedom, -abs(self.value) / (self.standard_error or 1e-300)))
+
+    def refutes(self, effect: "Estimate", chance: float) -> bool:
+        """Whether this gap, which should be zero, is beyond chance and matters beside `effect`."""
+        return self.p_value < chance and abs(self.value) > 0.1 * abs(effect.value)
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,7 @@ class Dependence:
         freedom = max(shares.sum() ** 2 / np.square(shares).sum() - 1, 2)
         reach = stdtrit(freedom, 0.975) * error
         value = float(estimate.value)
-        return Estimate(value, float(value - reach), float(value + reach), float(error))
+        return Estimate(value, float(value - reach), float(value + reach), float(error), freedom)
 
     def _covariances(self, noise: np.ndarray) -> float:
         """Neighbours count fully, and other pairs by the cosine of their sets of neighbours.

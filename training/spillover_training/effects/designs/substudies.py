@@ -1,11 +1,8 @@
-"""Studies of some of the units: one hashtag's, and those with an outcome before the cutoff."""
-
-from dataclasses import replace
+"""The study of one hashtag's units."""
 
 import numpy as np
 
 from spillover_training.effects.designs.between_units import Analysis
-from spillover_training.effects.findings import Row
 from spillover_training.effects.learners.cross_fitting import Prediction, cross_fit
 from spillover_training.effects.study import Study, check_answerable
 from spillover_training.runtime.worker import Worker
@@ -29,14 +26,3 @@ def hashtag_analysis(pooled: Analysis, rows: np.ndarray) -> Analysis:
         learners["pooled"] = Prediction(prediction.held_out[rows], prediction.in_sample[rows])
     dependence = pooled.dependence.subset(rows)
     return Analysis(study, learned, dependence, pooled.settings, pooled.seed)
-
-
-def placebo_row(pooled: Analysis, covariate: str, values: np.ndarray) -> Row:
-    """The "effect" on a covariate's `values` [n], with that covariate hidden from the ridges."""
-    rows = np.flatnonzero(~np.isnan(values))
-    study = replace(pooled.study.subset(rows).without(covariate), outcome=values[rows])
-    check_answerable(study.node, study.treated, study.outcome, f"authors with a known {covariate}")
-    learned = cross_fit(Worker(), study, pooled.settings, pooled.seed, networks=())
-    dependence = pooled.dependence.subset(rows)
-    analysis = Analysis(study, learned, dependence, pooled.settings, pooled.seed)
-    return analysis.findings.effects[0] | {"estimator": "placebo", "headline": False}

@@ -1,0 +1,104 @@
+"""Comparing authors with themselves, against dense least squares and known truths."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from benchmarks.effects_tweets import draw_posts, on_arrays
+from spillover_training.effects.within.context import post_context
+from spillover_training.effects.within.design import within_authors
+from spillover_training.effects.within.imputation import Imputation
+from spillover_training.effects.within.periods import assign_periods
+from spillover_training.effects.within.posts import Posts
+from spillover_training.stats.intervals import Dependence
+
+
+@given(st.integers(0, 10**6), st.integers(8, 80))
+def test_imputation_equals_dense_least_squares(seed, count):
+    rng = np.random.default_rng(seed)
+    series, period = rng.integers(12, size=count), rng.integers(6, size=count)
+    outcome, baseline = rng.normal(size=count), rng.random(count) < 0.6
+    assume(baseline.any())
+    design = np.hstack([np.eye(12)[series], np.eye(6)[period]])
+    solver = np.linalg.pinv(design[baseline])
+    estimable = ~baseline & np.isclose(design @ solver @ design[baseline], design).all(axis=1)
+    fit = Imputation(series, period, outcome, baseline)
+    np.testing.assert_array_equal(fit.can_impute, estimable)
+    assume(estimable.any())
+
+    errors = outcome - design @ solver @ outcome[baseline]
+    weights = estimable / estimable.sum()
+    weights[baseline] = -design[estimable].mean(axis=0) @ solver
+    found = fit.gap(estimable)
+    assert found.value == pytest.approx(errors[estimable].mean(), abs=1e-7)
+    assert found.value == pytest.approx(weights @ outcome, abs=1e-7)
+    np.testing.assert_allclose(found.noise, weights * (errors - estimable * found.value), atol=1e-7)
+
+
+@given(st.integers(0, 10**6))
+def test_the_context_equals_a_loop_over_the_other_authors(seed):
+    rng = np.random.default_rng(seed)
+    node, hashtag = rng.integers(6, size=70), rng.integers(2, size=70)
+    exposed_at = np.where(node % 2, 0.3, np.inf)
+    posts = Posts(node, hashtag, rng.normal(size=70), rng.normal(size=70), exposed_at)
+    found = post_context(posts)
+    for row in range(0, 70, 7):
+        same = sorted(np.flatnonzero(hashtag == hashtag[row]), key=posts.at.__getitem__)
+        place = same.index(row)
+        near = [i for i in same[max(place - 10, 0) : place + 11] if node[i] != node[row]]
+        own = [i for i in same if node[i] == node[row] and posts.at[i] < 0]
+        expected = {
+            "tone_of_nearest_20": posts.outcome[near].mean(),
+            "treated_of_nearest_20": posts.treated[near].mean(),
+            "earlier_hashtag_tone": posts.outcome[own].mean() if own else np.nan,
+            "log_earlier_hashtag_posts": np.log1p(len(own)),
+        }
+        assert dict(found.loc[row, list(expected)]) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "world", ["mixed-news", "seen-stance", "newcomers", "everything", "bursts", "fading,bad-news"]
+)
+def test_confounded_worlds_give_the_truth(world):
+    found = on_arrays(world, 4000, seed=1)
+    assert found["headline"]
+    assert found["width"] < 0.1
+    assert abs(found["bias"]) < 0.75 * found["width"]
+
+
+def test_the_event_study_shows_agitation_and_a_fading_effect():
+    agitated = within_authors(*draw_posts("agitation", 4000, 1)[:2])
+    assert {row["check"]: row["passed"] for row in agitated.checks}["no_earlier_trend"] is False
+    fading = within_authors(*draw_posts("fading,activity", 8000, 1)[:2]).event_study
+    for row in fading:
+        truth = 0.1 * np.exp(-row["event_time"] / 5) if row["event_time"] > 0 else 0
+        assert row["estimate"] == pytest.approx(truth, abs=0.8 * (row["ci_high"] - row["ci_low"]))
+    assert [row["event_time"] > 0 for row in fading] == [False] * 5 + [True] * 5
+
+
+def test_the_treated_outcomes_do_not_choose_the_design():
+    posts, dependence, _ = draw_posts("seen-stance", 2000, 1)
+    raised = replace(posts, outcome=posts.outcome + 5 * posts.treated)
+    one, other = (within_authors(each, dependence) for each in (posts, raised))
+    assert one.facts == other.facts
+    assert other.effects[0]["estimate"] == pytest.approx(one.effects[0]["estimate"] + 5)
+
+
+def test_periods_shorten_in_a_burst_and_rare_hashtags_share_theirs():
+    at = np.r_[np.linspace(0, 30, 600), np.linspace(10, 10.04, 600), np.linspace(0, 30, 90)]
+    hashtag = np.r_[np.zeros(1200, int), 1 + np.arange(90) % 9]
+    node = np.r_[np.arange(1200) % 300, np.arange(90) % 9]
+    posts = Posts(node, hashtag, at, 0 * at, np.where(node % 2, np.inf, 31.0 + node))
+    period = assign_periods(posts, np.ones(len(at), bool))
+    assert len(set(period[600:1200])) >= 10
+    assert 1 < len(set(period[1200:])) <= 3
+
+
+def test_authors_who_post_once_leave_the_lead_to_the_other_design():
+    everyone = np.arange(100)
+    posts = Posts(everyone, 0 * everyone, everyone + 1.0, everyone / 100, everyone % 2 * 500.0)
+    found = within_authors(posts, Dependence.of(everyone, None))
+    assert (found.facts["design"], found.effects) == ("between", [])

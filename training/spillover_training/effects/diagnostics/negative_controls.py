@@ -1,0 +1,61 @@
+"""Comparisons of people in which the treatment can have done nothing, so a gap is confounding.
+
+After Lipsitch, Tchetgen Tchetgen and Cohen, "Negative Controls: A Tool for Detecting Confounding
+and Bias in Observational Studies". Each repeats the study's own method, with the ridges alone.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spillover_graphlib.errors import Unanswerable
+from spillover_training.effects.designs.between_units import Analysis
+from spillover_training.effects.findings import HEADLINE, Findings, figure
+from spillover_training.effects.learners.cross_fitting import cross_fit
+from spillover_training.effects.study import Study, check_answerable
+from spillover_training.runtime.worker import Worker
+
+_CHANCE = 0.01
+"""How often a control may fail in a sound study."""
+
+
+def later_exposure(analysis: Analysis, is_ever_exposed: np.ndarray) -> Findings:
+    """Among the untreated, take an exposure that came only after the post as the treatment."""
+    rows = np.flatnonzero(~analysis.study.treated)
+    study = replace(analysis.study.subset(rows), treated=is_ever_exposed[rows])
+    claim = "Untreated posts whose authors were exposed later differ from the other untreated posts"
+    return _control(analysis, study, rows, "later_exposure", "later_exposure", claim)
+
+
+def earlier_outcome(analysis: Analysis, covariate: str, values: np.ndarray) -> Findings:
+    """Take a covariate's `values` [n] as the outcome, and hide it from the models."""
+    rows = np.flatnonzero(~np.isnan(values))
+    study = analysis.study.subset(rows).without(covariate, "earlier_hashtag_tone")
+    claim = f"Before treatment, and given the other covariates, the arms differ in {covariate}"
+    study = replace(study, outcome=values[rows])
+    return _control(analysis, study, rows, "placebo", "earlier_outcome", claim)
+
+
+def _control(
+    analysis: Analysis, study: Study, rows: np.ndarray, estimator: str, check: str, claim: str
+) -> Findings:
+    found, settings, seed = Findings(study.treated), analysis.settings, analysis.seed
+    try:
+        check_answerable(study.node, study.treated, study.outcome, "authors")
+        learned = cross_fit(Worker(), study, settings, seed, networks=())
+        control = Analysis(study, learned, analysis.dependence.subset(rows), settings, seed)
+    except Unanswerable:
+        found.check(check, None, "Too few comparable authors bear on this negative control.")
+        return found
+    row = control.findings.find(HEADLINE, "att")
+    gap = control.findings.estimates[HEADLINE, "att"]
+    assert row is not None
+    fails = gap.refutes(analysis.headline, _CHANCE)
+    verdict = (
+        "which the treatment cannot have caused"
+        if fails
+        else "which is within chance, or small beside the estimate"
+    )
+    found.effects.append(row | {"estimator": estimator})
+    found.check(check, not fails, f"{claim} by {figure(gap)}, {verdict}.")
+    return found

@@ -1,0 +1,87 @@
+"""Which estimate is a study's headline, if any is."""
+
+import math
+
+from spillover_training.effects.findings import HEADLINE, WITHIN, Findings, figure
+
+THIN = 50
+"""With fewer effective authors in an arm, the evidence is thin."""
+_LEADING = {"within": (WITHIN, "att"), "between": (HEADLINE, "ate")}
+_DECIDING = {"within": {"no_earlier_trend"}, "between": {"later_exposure", "earlier_outcome"}}
+"""The checks that a design on tweets must not fail, if its figure is to be called an effect."""
+
+
+def conclude(findings: Findings, *, is_tweets: bool) -> None:
+    """Add the checks that need every estimate, and mark the headline."""
+    if (HEADLINE, "ate") in findings.estimates:
+        _check_arms(findings)
+        if (WITHIN, "att") in findings.estimates:
+            _check_agreement(findings)
+    facts = findings.facts
+    design = facts.setdefault("design", "between")
+    facts["refuted_by"] = _failed(findings, design) if is_tweets else []
+    facts["estimator"], facts["estimand"] = _LEADING[design]
+    row = findings.find(*_LEADING[design])
+    assert row is not None
+    row["headline"] = not facts["refuted_by"]
+    facts |= {
+        key: row[key] if row["headline"] else None for key in ("estimate", "ci_low", "ci_high")
+    }
+
+
+def inherit(part: Findings, whole: Findings) -> None:
+    """Take the headline from a part of a study if the whole refutes its design.
+
+    The part's own checks are far weaker, so passing them cannot clear it.
+    """
+    if failed := _failed(whole, part.facts["design"]):
+        detail = f"The study of all units failed {failed[0]}, and this study is a part of it."
+        part.check("whole_study", False, detail)
+        part.facts["refuted_by"].append("whole_study")
+        for row in part.effects:
+            row["headline"] = False
+
+
+def _failed(findings: Findings, design: str) -> list[str]:
+    return sorted({r["check"] for r in findings.checks if r["passed"] is False} & _DECIDING[design])
+
+
+def _check_arms(findings: Findings) -> None:
+    facts = findings.facts
+    share, size = facts["included_share"], facts["effective_authors"]
+    findings.check(
+        "overlap",
+        share >= 0.5,
+        f"Where people are compared, {share:.0%} of units could have been in either arm.",
+    )
+    findings.check(
+        "sample_size",
+        size >= THIN or None,
+        f"After weighting, the smaller arm is worth {size:,.0f} independent units.",
+    )
+    rows = [
+        r for r in findings.balance if r["stage"] == HEADLINE and r["covariate"] != "(propensity)"
+    ]
+    if rows:
+        # Standardised differences are wild for rare values, so the distributions are compared.
+        worst = max(rows, key=lambda row: row["ecdf_max"])
+        findings.check(
+            "balance",
+            worst["ecdf_max"] < 0.1 + 3 / math.sqrt(size),
+            f"After weighting, the arms differ most in {worst['covariate']}, whose distributions "
+            f"are up to {100 * worst['ecdf_max']:.0f} percentage points apart.",
+        )
+
+
+def _check_agreement(findings: Findings) -> None:
+    """The designs share posts, so to take their errors as independent errs towards agreement."""
+    within, between = findings.estimates[WITHIN, "att"], findings.estimates[HEADLINE, "att"]
+    gap = abs(within.value - between.value)
+    reach = math.hypot(within.high - within.value, between.high - between.value)
+    agree = gap < max(1.2 * reach, 0.1 * abs(within.value))
+    findings.check(
+        "designs_agree",
+        agree,
+        f"The two designs {'agree' if agree else 'disagree'}: among the treated, comparing authors "
+        f"with themselves gives {figure(within)}, and comparing people gives {figure(between)}.",
+    )

@@ -1,0 +1,1 @@
+"""The design that compares each author with themselves."""

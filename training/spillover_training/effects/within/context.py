@@ -1,0 +1,47 @@
+"""The context of each post, as covariates for comparing people."""
+
+import numpy as np
+import pandas as pd
+
+from spillover_training.effects.within.posts import Posts
+
+_NEAREST = (20, 100)
+"""How many posts make a context: few to follow a burst, and many to measure a mood."""
+
+
+def post_context(posts: Posts) -> pd.DataFrame:
+    """The tone and treated share of other authors' nearest posts on the hashtag, and the author's
+    own tone and count of posts on it before the cutoff.
+    """
+    order = np.lexsort((posts.at, posts.hashtag))
+    place = np.argsort(order)
+    sizes = np.bincount(posts.hashtag)
+    ends = np.cumsum(sizes)[posts.hashtag]
+    starts = ends - sizes[posts.hashtag]
+    own_keys = posts.series * len(posts)
+    own_order = np.argsort(own_keys + place)
+    own_places = (own_keys + place)[own_order]
+
+    def sums(order: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        values = np.array([np.ones(len(order)), posts.outcome[order], posts.treated[order]])
+        running = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0)))
+        return running[:, high] - running[:, low]
+
+    columns = {}
+    for count in _NEAREST:
+        window = np.maximum(place - count // 2, starts), np.minimum(place + count // 2 + 1, ends)
+        own_window = (np.searchsorted(own_places, own_keys + end) for end in window)
+        others, tone, treated = sums(order, *window) - sums(own_order, *own_window)
+        columns[f"tone_of_nearest_{count}"] = _mean(tone, others)
+        columns[f"treated_of_nearest_{count}"] = _mean(treated, others)
+
+    is_earlier = posts.at < 0
+    earlier = np.bincount(posts.series, is_earlier)
+    tone = _mean(np.bincount(posts.series, posts.outcome * is_earlier), earlier)
+    columns["earlier_hashtag_tone"] = tone[posts.series]
+    columns["log_earlier_hashtag_posts"] = np.log1p(earlier)[posts.series]
+    return pd.DataFrame(columns)
+
+
+def _mean(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return sums / np.where(counts > 0, counts, np.nan)

@@ -1,0 +1,34 @@
+"""Posts over time, on both sides of the cutoff."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Posts:
+    """All arrays are [n], and times are in days since the cutoff."""
+
+    node: np.ndarray
+    hashtag: np.ndarray
+    at: np.ndarray
+    outcome: np.ndarray
+    exposed_at: np.ndarray
+    """When the author was first exposed to the hashtag; infinite if never."""
+
+    def __len__(self) -> int:
+        return len(self.node)
+
+    def subset(self, rows: np.ndarray) -> "Posts":
+        return Posts(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @cached_property
+    def treated(self) -> np.ndarray:
+        return self.at > self.exposed_at
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        """Numbers the pairs of an author and a hashtag from 0."""
+        pairs = self.node.astype(np.int64) * (self.hashtag.max(initial=0) + 1) + self.hashtag
+        return np.unique(pairs, return_inverse=True)[1]
