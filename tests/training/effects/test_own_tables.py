@@ -124,7 +124,7 @@ def test_a_placebo_gap_does_not_condemn_a_headline_that_adjusts_for_it(run, quic
     units = pd.DataFrame({"earlier": earlier, "treated": treated, "outcome": outcome})
     result = run(units, quick.updated({"effects.placebo": "earlier"}))
     assert result.facts["ci_low"] < 1 < result.facts["ci_high"]
-    assert "The headline adjusts for earlier" in result.summary
+    assert "The estimate adjusts for earlier" in result.summary
 
 
 def _as_dates(x):

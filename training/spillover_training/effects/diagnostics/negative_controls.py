@@ -33,7 +33,11 @@ def earlier_outcome(analysis: Analysis, covariate: str, values: np.ndarray) -> F
     study = analysis.study.subset(rows).without(covariate, "earlier_hashtag_tone")
     claim = f"Before treatment, and given the other covariates, the arms differ in {covariate}"
     study = replace(study, outcome=values[rows])
-    return _control(analysis, study, rows, "placebo", "earlier_outcome", claim)
+    found = _control(analysis, study, rows, "placebo", "earlier_outcome", claim)
+    if found.checks[0]["passed"] is False:
+        caveat = f" The estimate adjusts for {covariate}, but not for a hidden trait behind it."
+        found.checks[0]["detail"] += caveat
+    return found
 
 
 def _control(
