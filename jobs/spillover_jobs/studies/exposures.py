@@ -47,7 +47,8 @@ def write_exposures(
     treating = retweeted = first_uses(by_hashtag(activity, "user", is_later & pl.col("is_retweet")))
     if definition == "source_post":
         posted = first_uses(by_hashtag(originals, "author", pl.col("written_at") >= cutoff))
-        treating = _among_linked(edges.select("src", "dst"), units, posted, keep)
+        posts = keep.stacked(units, earlier)
+        treating = _among_linked(edges.select("src", "dst"), posts, posted, keep)
     nearby = _among_linked(links, units, retweeted, keep)
     marked = ((rows, "node") for rows in (units, treating, nearby))
     keep.grouped(_exposures, *marked, (links.select("src"), "src"), into=EXPOSURES)
