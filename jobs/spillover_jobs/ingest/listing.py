@@ -169,7 +169,8 @@ def _entries(tree: "_Tree", folder: _Entry, deep: bool) -> list[_Entry]:
 
 
 class _Disk:
-    real = staticmethod(os.path.realpath)
+    def real(self, path: str) -> str:
+        return os.path.realpath(path)
 
     def find(self, path: str) -> _Entry | None:
         try:
@@ -209,8 +210,11 @@ class _Bucket:
             if not deep:
                 return list(map(self._entry, found))
             listed: dict[str, list[_Entry]] = {folder: []}
-            for entry in map(self._entry, found):
-                listed.setdefault(entry.path.rpartition("/")[0], []).append(entry)
+            for entry in (self._entry(info) for info in found if info.is_file):
+                # A folder may exist only within the keys of its files.
+                while (parent := entry.path.rpartition("/")[0]) not in listed:
+                    listed[parent], entry = [entry], _Entry(parent, True)
+                listed[parent].append(entry)
             self._folders |= listed
         return self._folders[folder]
 
