@@ -1,7 +1,8 @@
 """The commands, as Python functions. Each imports its engine only when it is called.
 
-All take `config` (a YAML file) and `settings` (overrides, as `{"training.workers": 2}`), raise
-`InputError` for bad input, and return a `Result`.
+All take `config` (a YAML file or a dictionary that commands may share) and `settings` (overrides
+for this call, as `{"training.workers": 2}`), raise `InputError` for bad input, and return a
+`Result`.
 """
 
 import os
@@ -9,12 +10,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from spillover.setting_scopes import with_checked_settings
 from spillover.upgrade import renew_build, renew_scores
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake.kept_settings import keep_settings
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
-from spillover_graphlib.settings import Settings, load_settings
+from spillover_graphlib.settings import Config, Settings, load_settings
 
 if TYPE_CHECKING:
     from spillover_graphlib.tabular import Source
@@ -23,13 +25,14 @@ Location: TypeAlias = str | os.PathLike[str]
 Overrides: TypeAlias = Mapping[str, Any] | None
 
 
+@with_checked_settings
 def run(
     dumps: Location | Sequence[Location],
     lake: Location,
     *,
     accounts: "Source | None" = None,
     workers: int | None = None,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Ingest, build, answer each question that the data can answer, and write the report."""
@@ -37,7 +40,7 @@ def run(
     from spillover_graphlib.reuse import reusing
 
     chosen = _settings(config, settings, {"training.workers": workers})
-    shared: dict[str, Any] = {"lake": lake, "settings": chosen.model_dump(exclude_unset=True)}
+    shared: dict[str, Any] = {"lake": lake, "config": chosen.model_dump(exclude_unset=True)}
     results = {}
     with locked(Lake(lake), chosen.lake):
         with reusing():
@@ -58,6 +61,7 @@ def run(
     )
 
 
+@with_checked_settings
 def ingest(
     dumps: Location | Sequence[Location],
     lake: Location,
@@ -65,7 +69,7 @@ def ingest(
     accounts: "Source | None" = None,
     reread: bool = False,
     remove: bool = False,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Read the new and changed files among these files, folders and globs into the lake.
@@ -80,11 +84,12 @@ def ingest(
     )
 
 
+@with_checked_settings
 def build(
     lake: Location,
     *,
     new_cutoff: bool = False,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Derive the graph, covariates, exposures, topics and meta-paths from the last ingest.
@@ -101,6 +106,7 @@ def build(
         return _after(notes + changes, job.build(opened, chosen, new_cutoff=new_cutoff))
 
 
+@with_checked_settings
 def effects(
     lake: Location,
     *,
@@ -112,7 +118,7 @@ def effects(
     directed: bool = False,
     name: str | None = None,
     workers: int | None = None,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Estimate what exposure to a hashtag caused, or what a treatment in your own table did."""
@@ -129,6 +135,7 @@ def effects(
     return _after(notes, result)
 
 
+@with_checked_settings
 def recommend(
     lake: Location,
     *,
@@ -138,7 +145,7 @@ def recommend(
     group: str | None = None,
     name: str | None = None,
     workers: int | None = None,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Make a list for every user, and measure its accuracy and its fairness between groups."""
@@ -158,6 +165,7 @@ def recommend(
     return _after(notes, result)
 
 
+@with_checked_settings
 def bounds(
     lake: Location,
     *,
@@ -166,7 +174,7 @@ def bounds(
     group: str | None = None,
     gamma: float | None = None,
     name: str | None = None,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Bound how much better one item does than another, under hidden confounding of strength Γ."""
@@ -178,6 +186,7 @@ def bounds(
     return job.bounds(Lake(lake), chosen, items=pair, user=who, group=group, name=name)
 
 
+@with_checked_settings
 def policy(
     lake: Location,
     *,
@@ -190,7 +199,7 @@ def policy(
     p: float | Sequence[float] | None = None,
     name: str | None = None,
     workers: int | None = None,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Estimate the mean outcome had a share p of the network been treated."""
@@ -208,35 +217,36 @@ def policy(
     return _after(notes, result)
 
 
-def report(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
+@with_checked_settings
+def report(lake: Location, *, config: Config = None, settings: Overrides = None) -> Result:
     """Write `report.html` in the lake, from whatever has been run."""
     from spillover.reporting import page
 
     return page.report(Lake(lake), _settings(config, settings))
 
 
-def status(lake: Location, *, config: Location | None = None, settings: Overrides = None) -> Result:
+@with_checked_settings
+def status(lake: Location, *, config: Config = None, settings: Overrides = None) -> Result:
     """Say what the lake holds and what is stale."""
     from spillover.overview import overview
 
-    _settings(config, settings)
     return overview(Lake(lake))
 
 
-def maintain(
-    lake: Location, *, config: Location | None = None, settings: Overrides = None
-) -> Result:
+@with_checked_settings
+def maintain(lake: Location, *, config: Config = None, settings: Overrides = None) -> Result:
     """Compact the tables, and delete the files that no kept build or run needs."""
     from spillover_graphlib.lake import upkeep
 
     return upkeep.maintain(Lake(lake), _settings(config, settings))
 
 
+@with_checked_settings
 def forget(
     lake: Location,
     *,
     users: "Source | Sequence[str]",
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
 ) -> Result:
     """Remove accounts from every table and old file for good, given ids or a `user_id` table."""
@@ -245,13 +255,14 @@ def forget(
     return erase(Lake(lake), _settings(config, settings), users)
 
 
+@with_checked_settings
 def simulate(
     kind: Literal["tweets", "epidemic"],
     out: Location,
     *,
     users: int,
     seed: int | None = None,
-    config: Location | None = None,
+    config: Config = None,
     settings: Overrides = None,
     **options: Any,
 ) -> Result:
@@ -284,7 +295,7 @@ def open_lake(lake: Location, id: str | None = None) -> Snapshot:
     return opened.at(commit)
 
 
-def _settings(config: Location | None, settings: Overrides, options: Overrides = None) -> Settings:
+def _settings(config: Config, settings: Overrides, options: Overrides = None) -> Settings:
     """Settings from the file, then the overrides, then the named options that were given."""
     given = {key: value for key, value in (options or {}).items() if value is not None}
     return load_settings(config).updated(settings or {}).updated(given)

@@ -46,14 +46,14 @@ Directed = Annotated[bool, Option("--directed", help="A source acts on its targe
 def _call(command: str, arguments: dict[str, Any]) -> Any:
     """Call the Python function of a command's name with the command's own arguments."""
     from spillover import api  # Not at the top, so that --help is quick.
-    from spillover_graphlib.settings import load_settings
+    from spillover_graphlib.settings import parse_assignments
 
     given = {key: value for key, value in arguments.items() if value is not None}
     for key in {"covariates", "p"} | ({"items"} if command == "bounds" else set()):
         if key in given:
             given[key] = [part.strip() for part in given[key].split(",") if part.strip()]
-    settings = load_settings(given.pop("config", None), given.pop("assignments", ()))
-    return getattr(api, command)(**given, settings=settings.model_dump(exclude_unset=True))
+    settings = parse_assignments(given.pop("assignments", ()))
+    return getattr(api, command)(**given, settings=settings)
 
 
 def _show_version(wanted: bool) -> None:

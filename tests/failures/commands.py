@@ -1,5 +1,6 @@
 """The real command line, started as a scheduler would and stopped at a chosen point."""
 
+import json
 import os
 import signal
 import subprocess
@@ -17,7 +18,9 @@ _PATIENCE = 900
 
 def command_line(lake, *arguments):
     settings = QUICK | {"training.checkpoint_seconds": 0, "spark.always": True}
-    options = [f"--set={key}={value}" for key, value in settings.items()]
+    config = Path(f"{lake.uri}.yaml")
+    config.write_text(json.dumps(settings))
+    options = ["--config", str(config)]
     return [sys.executable, "-m", "spillover", *map(str, arguments), "--lake", lake.uri, *options]
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 from pydantic import NonNegativeInt, ValidationError
@@ -23,6 +23,9 @@ from spillover_graphlib.settings.recommend import RecommendSettings
 from spillover_graphlib.settings.section import Section
 from spillover_graphlib.settings.spark import SparkSettings
 from spillover_graphlib.settings.training import TrainingSettings
+
+Config: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
+"""Settings that all commands may share: a YAML file, or what it would hold."""
 
 _SECRET = re.compile(r"secret|passw|token|credential|[._]key", re.IGNORECASE)
 
@@ -55,7 +58,7 @@ class Settings(Section):
     def updated(self, overrides: Mapping[str, Any]) -> "Settings":
         """A copy with overrides, given nested or by dotted key: `{"training.workers": 2}`."""
         values = self.model_dump(exclude_unset=True)
-        for key, value in _flatten(overrides):
+        for key, value in flatten(overrides):
             _place(values, key, value)
         try:
             return Settings.model_validate(values)
@@ -63,11 +66,14 @@ class Settings(Section):
             raise InputError(_explain(error.errors()[0])) from None
 
 
-def load_settings(
-    config: str | os.PathLike[str] | None = None, assignments: Iterable[str] = ()
-) -> Settings:
-    """Settings from a YAML file, then from `key=value` strings whose values are YAML too."""
-    overrides = dict(_flatten(_read_config(config))) if config else {}
+def load_settings(config: Config = None, assignments: Iterable[str] = ()) -> Settings:
+    """Settings from a YAML file, then from `key=value` strings."""
+    return Settings().updated(dict(flatten(read_config(config))) | parse_assignments(assignments))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """The keys and values of `key=value` strings, whose values are YAML."""
+    overrides = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
@@ -75,7 +81,7 @@ def load_settings(
         # YAML would read a hashtag as a comment.
         is_hashtag = value.lstrip().startswith("#")
         overrides[key.strip()] = value if is_hashtag else _parse_yaml(value, f"The value of {key}")
-    return Settings().updated(overrides)
+    return overrides
 
 
 def documented_fields(
@@ -89,7 +95,9 @@ def documented_fields(
             yield prefix + name, field
 
 
-def _read_config(config: str | os.PathLike[str]) -> Mapping[str, Any]:
+def read_config(config: Config) -> Mapping[str, Any]:
+    if not config or isinstance(config, Mapping):
+        return config if isinstance(config, Mapping) else {}
     try:
         values = _parse_yaml(Path(config).read_bytes(), str(config))
     except OSError as error:
@@ -106,14 +114,14 @@ def _parse_yaml(text: str | bytes, origin: str) -> Any:
         raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Dotted keys for nested sections; a setting whose value is a mapping stays whole."""
     keys = [key for key, _ in documented_fields()]
     for name, value in values.items():
         key = f"{prefix}{name}"
         is_section = any(known.startswith(f"{key}.") for known in keys)
         if is_section and isinstance(value, Mapping | None):
-            yield from _flatten(value or {}, f"{key}.")
+            yield from flatten(value or {}, f"{key}.")
         else:
             yield key, value
 

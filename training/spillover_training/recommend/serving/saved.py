@@ -55,7 +55,14 @@ class Saved:
 
     def settings(self, settings: Settings) -> Settings:
         shaping = self.about["settings"] | {"metapaths": self.about["metapaths"][1:]}
-        return settings.updated({"recommend": shaping})
+        own = settings.updated({"recommend": shaping})
+        for name in sorted(settings.recommend.model_fields_set & shaping.keys()):
+            if getattr(settings.recommend, name) not in (None, getattr(own.recommend, name)):
+                raise InputError(
+                    f"The saved recommender was trained with recommend.{name}={shaping[name]}, "
+                    "which cannot change now. Leave that setting out, or unset recommend.saved."
+                )
+        return own
 
     def fitted_to(self, history: History, keys: Keys) -> Recommender:
         """With rows in the order of another history. What it never saw gets zeros."""
