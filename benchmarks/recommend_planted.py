@@ -25,7 +25,7 @@ def fitted(planted, seed, group=None, **overrides):
     """Attention Fair, tuned on validation and refitted as the job does it, with both splits."""
     settings = Settings(seed=seed).updated({"recommend": overrides})
     users = planted.users if group else None
-    corpus, keys, _ = read_tables(settings, planted.interactions, users, None, group)
+    corpus, keys, *_ = read_tables(settings, planted.interactions, users, None, group)
     early, late = (
         History(corpus, at, settings.recommend) for at in (corpus.valid_from, corpus.test_from)
     )

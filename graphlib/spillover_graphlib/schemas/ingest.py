@@ -109,6 +109,7 @@ ACCOUNTS = Table(
         column("user_id", STRING, "The account's id."),
         column("attribute", STRING, "The column's name in lower case, such as `type` or `party`."),
         column("value", STRING, "The account's value."),
+        column("kind", STRING, "The column's kind: quantity, yes or no, category, date or text."),
     ),
 )
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, PositiveFloat, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
 
 from spillover_graphlib.settings.section import Section
 
@@ -37,15 +37,23 @@ class ReadSettings(Section):
     """The zone of times that give no offset, such as `Asia/Kolkata`."""
     missing: Words = ("NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "<NA>", "\\N")
     """Cells that mean "no value" in any column, spelled exactly so, or codes such as -99. Among
-    numbers and dates the usual spellings, and `None`, `-`, `.` and `?`, always do."""
+    numbers and dates the usual spellings, and `None`, `-`, `.` and `?`, always do. A code never
+    blanks an id or a time."""
+    missing_in: dict[str, Words] = Field(default={})
+    """More such cells for single columns, as in `{vote: [8, 9]}`. No other value of a column
+    named here is taken for a code, so `{vote: []}` says that all are real."""
+    key: str | None = None
+    """The column that identifies each row of `--units`. Unset, it is `id` or one named like it."""
+    sheet: str | None = None
+    """A workbook's sheet or an R file's data frame, where several have the right columns."""
     text_columns: Words = ()
-    """Columns to keep as text although most of their values look like numbers."""
+    """Columns to keep as categories although their values look like numbers or dates."""
     ignore_columns: Words = ()
     """Columns to leave out."""
     pad_short_rows: bool = False
     """Take the cells that a short row lacks to be its last ones, and blank."""
-    largest_gigabytes: PositiveFloat = 2
-    """The largest text table to read, once unpacked. Parquet and Delta have no limit."""
+    largest_gigabytes: PositiveFloat = 8
+    """The most that a compressed table may unpack to. Other files have no limit."""
 
     @field_validator("encoding")
     @classmethod

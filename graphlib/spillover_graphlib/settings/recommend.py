@@ -40,6 +40,9 @@ class RecommendSettings(Section):
     """What to recommend from a build: hashtags to use, or accounts or recent tweets to retweet."""
     k: int = Field(default=20, ge=1, le=1000)
     """The length of each list, and the K of the metrics."""
+    liked_above: float | None = None
+    """A row of `--interactions` is a use only if its outcome is above this. Unset, it is the middle
+    of a rating scale, and otherwise 0."""
     catalogue: int = Field(default=20_000, ge=2)
     """The most items that can be recommended; those used most of late are kept."""
     models: Annotated[tuple[ModelName, ...], Field(min_length=1)] = (

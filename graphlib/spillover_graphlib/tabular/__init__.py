@@ -1,12 +1,12 @@
-"""Tables as people, Windows, R and spreadsheets save them.
+"""Tables as people, spreadsheets and statistics packages save them.
 
-`read_table` reads a whole table. Its parts work on bytes and Arrow columns, without pandas, for
-readers that stream: `layout.sniff`, `names.normalise`, `cells.tidy`, `ids.exact_ids`,
-`numbers.parse_numbers` and `times.parse_times`.
+`roles.OwnTable` reads a whole table and gives each column a role and a kind. Its parts work on
+bytes and Arrow columns, without pandas, for readers that stream: `layout.sniff`,
+`names.normalise`, `cells.tidy`, `ids.readable_ids`, `numbers.parse_numbers` and
+`times.parse_times`.
 """
 
-from spillover_graphlib.tabular.flags import binary
-from spillover_graphlib.tabular.sources import Source, source_name
-from spillover_graphlib.tabular.table import read_table
+from spillover_graphlib.tabular.roles import OwnTable, Role, Taken, read_table
+from spillover_graphlib.tabular.sources import Source, identity, source_name
 
-__all__ = ["Source", "binary", "read_table", "source_name"]
+__all__ = ["OwnTable", "Role", "Source", "Taken", "identity", "read_table", "source_name"]

@@ -1,8 +1,12 @@
 """What the parsers of text columns share: blanks, patterns and errors that point at a cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +23,78 @@ class CellError(InputError):
 
     def __init__(self, column: Column, faulty: Column, problem: str) -> None:
         self.row: int = pc.index(faulty, True).as_py()
-        super().__init__(f"{shown(column[self.row].as_py())} {problem}")
+        super().__init__(f"{shown(as_text(column[self.row :][:1])[0].as_py())} {problem}")
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A column as its distinct values, so that each is interpreted once."""
+
+    values: pa.Array
+    places: pa.Array
+    """Each row's place among them."""
+
+    @classmethod
+    def of(cls, column: Column) -> "Distinct":
+        encoded = pc.dictionary_encode(column)
+        encoded = encoded if isinstance(encoded, pa.Array) else encoded.combine_chunks()
+        return cls(encoded.dictionary, encoded.indices)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.places.drop_null().to_numpy(), minlength=len(self.values))
+
+    def spread(self, values: Column) -> Column:
+        """For each row, what was made of its value."""
+        return values.take(self.places)
+
+    def categories(self, names: pa.Array, *, ignore_case: bool = False) -> pa.DictionaryArray:
+        """The rows as sorted categories, given a name or null for each distinct value.
+
+        With `ignore_case`, words that differ only in case take their commonest spelling.
+        """
+        names = pc.utf8_normalize(names, "NFC")  # Or an accent stored in two ways splits a group.
+        if ignore_case:
+            keys = pc.if_else(matches(names, r"\D{3,}"), pc.utf8_lower(names), names)
+            ranked = pa.table({"rows": -self.counts, "name": names, "key": keys})
+            ranked = ranked.sort_by([("rows", "ascending"), ("name", "ascending")])
+            names = ranked["name"].take(pc.index_in(keys, ranked["key"])).combine_chunks()
+        kept = pc.unique(names).drop_null().sort()
+        return pa.DictionaryArray.from_arrays(self.spread(pc.index_in(names, kept)), kept)
+
+    @contextmanager
+    def pointing_at_rows(self) -> Iterator[None]:
+        """Make an error about a distinct value point at the first row that has it."""
+        try:
+            yield
+        except CellError as error:
+            error.row = pc.index(self.places, error.row).as_py()
+            raise
+
+
+def is_text(column: Column) -> bool:
+    return pa.types.is_large_string(column.type)
+
+
+def as_text(column: Column) -> Column:
+    """Any values as text, with whole numbers in plain digits: 3.0 is `3`."""
+    whole = try_cast(column, pa.int64()) if pa.types.is_floating(column.type) else None
+    return (column if whole is None else whole).cast(pa.large_string())
+
+
+def levels(categories: pa.DictionaryArray) -> int:
+    return len(categories.dictionary)
+
+
+def sample(column: Column, size: int) -> Column:
+    """About so many values from all along a column, none of them null."""
+    present = column.drop_null() if column.null_count else column
+    if (step := len(present) // size) <= 1:
+        return present
+    if isinstance(present, pa.Array):
+        return present[::step]
+    # Arrow joins all chunks before it takes from them.
+    return pa.chunked_array([chunk[::step] for chunk in present.chunks], present.type)
 
 
 def shown(value: object) -> str:

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from spillover_graphlib.tabular.cells import (
     CellError,
     Column,
+    blank_out,
     count,
     filled,
     matches,
@@ -37,6 +38,47 @@ def exact_ids(column: Column) -> Column:
         column = _restored(column)
     _refuse_zeroed(column)
     return column
+
+
+def readable_ids(column: Column) -> Column:
+    """As `exact_ids`, for a dump, where a rounded id costs only its own row: it is null."""
+    if pa.types.is_floating(column.type):
+        return exact_ids(blank_out(column, pc.invert(pc.less(pc.abs(column), 2.0**53))))
+    column = unguarded(column)
+    if count(pc.ascii_is_decimal(column)) < filled(column):
+        column = blank_out(ungrouped(column), is_rounded(column))
+    try:
+        return exact_ids(column)
+    except CellError:  # A spreadsheet kept 15 digits and wrote zeros for the rest.
+        return exact_ids(blank_out(column, matches(column, r"\d{15}0+")))
+
+
+def unguarded(column: Column) -> Column:
+    """Without the `x` that rtweet puts before an id to guard it from spreadsheets."""
+    if not count(pc.starts_with(column, "x")):
+        return column
+    return pc.replace_substring_regex(column, r"^x(\d+)$", r"\1")
+
+
+def ungrouped(column: Column) -> Column:
+    """Ids and counts are whole, so three digits after a mark are thousands."""
+    is_grouped = matches(column, r"\d{1,3}([.,]\d{3})+")
+    if not count(is_grouped):
+        return column
+    return pc.if_else(is_grouped, pc.replace_substring_regex(column, "[.,]", ""), column)
+
+
+def respelled(ids: Column, others: Column) -> tuple[str, str] | None:
+    """An id that only `ids` hold and one that only `others` do, alike but for zeros or case."""
+    own, other = (a.filter(pc.invert(pc.is_in(a, b))) for a, b in ((ids, others), (others, ids)))
+    bare = [
+        pc.replace_substring_regex(pc.utf8_lower(side), r"^[@#]?0*(.)", r"\1")
+        for side in (own, other)
+    ]
+    places = pc.index_in(*bare)
+    if (at := pc.index(pc.is_valid(places), True).as_py()) < 0:
+        return None
+    return own[at].as_py(), other[places[at].as_py()].as_py()
 
 
 def _from_floats(column: Column) -> Column:

@@ -48,7 +48,7 @@ def sniff(head: bytes, settings: ReadSettings, expected: Iterable[str] = ()) -> 
     """
     if (end := head.rfind(b"\n")) > 0:
         head = head[: end + end % 2]  # A whole number of characters, in UTF-16 too.
-    return find_layout(*decode(head, settings), settings, expected)
+    return _find_layout(*decode(head, settings), settings, expected)
 
 
 def decode(content: bytes, settings: ReadSettings) -> tuple[str, str]:
@@ -70,7 +70,7 @@ def decode(content: bytes, settings: ReadSettings) -> tuple[str, str]:
         ) from None
 
 
-def find_layout(
+def _find_layout(
     text: str, encoding: str, settings: ReadSettings, expected: Iterable[str] = ()
 ) -> Layout:
     """As `sniff`, for text that is already decoded."""
@@ -101,20 +101,22 @@ def find_layout(
     header = [heading.strip(PADDING) for heading in rows[0][1]]
     if _has_row_names(rows, text, separator):
         header.insert(0, "")
-    return Layout(encoding, separator, tuple(header), rows[0][0])
+    # Qualtrics puts each question's text and its import id under the header.
+    last = next((line for line, cells in rows[1:3] if cells[0].startswith('{"ImportId"')), None)
+    return Layout(encoding, separator, tuple(header), last or rows[0][0])
 
 
-def records(text: str, separator: str, skip: int, *, strict: bool = False) -> Iterator[Record]:
-    """Every row after `skip` lines. Raises csv.Error, if `strict` also for a stray quote."""
+def _records(text: str, separator: str, skip: int) -> Iterator[Record]:
+    """Every row after `skip` lines."""
     lines = islice(io.StringIO(text, newline=""), skip, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return ((skip + reader.line_num, cells) for cells in reader)
 
 
 def _sample(text: str, separator: str, skip: int) -> list[Record]:
     rows: list[Record] = []
     with suppress(csv.Error):  # Under the wrong separator, a quote may run on for too long.
-        found = (row for row in records(text, separator, skip) if _filled(row[1]))
+        found = (row for row in _records(text, separator, skip) if _filled(row[1]))
         rows.extend(islice(found, _SAMPLE_ROWS))
     return rows
 

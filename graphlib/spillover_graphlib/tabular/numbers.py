@@ -15,6 +15,7 @@ from spillover_graphlib.tabular.cells import (
 )
 
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_AMOUNT = r"(?P<amount>[-+−]?\d(?:[\d.,]*\d)?)"
 _GAPS = " '’\xa0\u202f\u2009"
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
@@ -22,11 +23,47 @@ _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (","
 
 def plain_numbers(column: Column) -> "Column | None":
     """The column as int64 or float64, if every value is a number as programs write them."""
+    if _are_digits(column) and (whole := try_cast(column, pa.int64())) is not None:
+        return whole
     numbers = try_cast(column, pa.float64())
     if numbers is None or not pc.all(pc.is_finite(numbers), min_count=0).as_py():
         return None
     whole = try_cast(column, pa.int64())
     return numbers if whole is None else whole
+
+
+def are_padded(column: Column) -> bool:
+    """Whether all values are digits and some have a leading zero, as codes such as `01` do."""
+    if not _are_digits(column):
+        return False
+    return count(pc.and_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 1))) > 0
+
+
+def are_whole(numbers: Column) -> bool:
+    return try_cast(numbers, pa.int64()) is not None
+
+
+def without_unit(column: Column) -> Column:
+    """`34 years` and `USD 1,200` as bare numbers, if the column has just that one unit."""
+    return _without(column, rf"^(?P<word>[A-Z]{{3}} |Rs\.? ?)?{_AMOUNT} ?(?P<unit>[\pL°/²]+\.?)?$")
+
+
+def without_label(column: Column) -> Column:
+    """`wave 2` and `T2` as bare numbers, if the column has just that one word."""
+    return _without(column, r"^(?P<word>\pL+[ _]?)(?P<amount>\d+)(?P<unit>)$")
+
+
+def _without(column: Column, pattern: str) -> Column:
+    parts = pc.extract_regex(column, pattern)
+    word, amount, unit = (pc.struct_field(parts, part) for part in ("word", "amount", "unit"))
+    words = pc.utf8_lower(pc.binary_join_element_wise(word, unit, pa.scalar("", word.type)))
+    units = set(pc.unique(pc.utf8_rtrim(words, "s. ")).drop_null().to_pylist())
+    # Beside a bare 900, the K of 1.2K is no unit.
+    return pc.coalesce(amount, column) if len(units) == 1 and units != {""} else column
+
+
+def _are_digits(column: Column) -> bool:
+    return all(count(pc.ascii_is_decimal(part)) == filled(part) for part in (column[:64], column))
 
 
 def looks_numeric(column: Column) -> Column:

@@ -1,25 +1,26 @@
 """Files, folders and data frames as Arrow tables, before any value is interpreted."""
 
-import bz2
-import gzip
 import io
-import lzma
+import mmap
 import os
+import posixpath
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import pyarrow as pa
 from pyarrow import fs
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
+from spillover_graphlib.lake.delta import open_delta, read_whole
+from spillover_graphlib.packing.containers import members
+from spillover_graphlib.packing.source import open_file
 from spillover_graphlib.settings.read import ReadSettings
-from spillover_graphlib.tabular.delimited import DelimitedFile
+from spillover_graphlib.tabular.formats.delimited import read_delimited
+from spillover_graphlib.tabular.formats.frames import from_frame
+from spillover_graphlib.tabular.formats.packages import package_format, read_package
+from spillover_graphlib.tabular.formats.raw import RawTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,17 +34,12 @@ class ArrowFrame(Protocol):
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowFrame"
 
-_SUFFIXES = r"(?i)(\.(csv|tsv|tab|txt|dat|parquet|pq|delta|snappy|gz|bz2|xz|zst|zip))+$"
-_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
-
-
-@dataclass(frozen=True)
-class RawTable:
-    columns: pa.Table
-    separator: str | None = None
-    """Set if the table came from text, so that its cells have no types of their own."""
-    place: Callable[[int], str] = lambda row: f"row {row + 1}"
-    """Where the user finds a row."""
+_SUFFIXES = (
+    r"(?i)(\.(csv|tsv|tab|txt|dat|parquet|pq|feather|arrow|delta|snappy|gz|bz2|xz|zst|zip|xls[xmb]?"
+    r"|ods|dta|z?sav|por|sas7bdat|xpt|rds|rda|rdata))+$"
+)
+_LITTER = r"(^|/)(\.[^./]|__MACOSX)"
+"""What a desktop adds to an archive."""
 
 
 def source_name(source: Source) -> str:
@@ -56,27 +52,39 @@ def source_name(source: Source) -> str:
     return stem.encode()[:80].decode(errors="ignore").strip() or "table"
 
 
+def identity(source: "Source | None") -> str | None:
+    """What makes a table the same one on another day: its place, or a data frame's content."""
+    if source is None:
+        return None
+    if isinstance(source, str | os.PathLike):
+        return storage.absolute(source)
+    import pandas as pd
+
+    table = load(source, ReadSettings(), ()).columns
+    flat = [column.to_pandas() for column in table.columns if not pa.types.is_nested(column.type)]
+    sums = [int(pd.util.hash_pandas_object(column).to_numpy().sum()) for column in flat]
+    return str([table.column_names, sums])
+
+
 def describe(source: Source) -> str:
     """What messages call a table."""
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "The data frame"
 
 
-def load(source: Source, settings: ReadSettings, expected: Iterable[str]) -> RawTable:
+def load(source: Source, settings: ReadSettings, expected: Sequence[str]) -> RawTable:
     """A table of any kind, known by its content. `expected` are names its header may hold."""
     try:
         if isinstance(source, str | os.PathLike):
             return _from_location(storage.absolute(source), settings, expected)
-        return RawTable(_from_frame(source))
+        return RawTable(from_frame(source))
     except InputError as error:
         raise InputError(f"{describe(source)}: {error}") from None
-    except _DAMAGED as error:
+    except (OSError, pa.ArrowException) as error:
         reason = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"{describe(source)} cannot be read: {reason}.") from None
 
 
-def _from_location(location: str, settings: ReadSettings, expected: Iterable[str]) -> RawTable:
-    import pyarrow.parquet as pq
-
+def _from_location(location: str, settings: ReadSettings, expected: Sequence[str]) -> RawTable:
     system, path = storage.filesystem(location)
     kind = system.get_file_info(path).type
     if kind == fs.FileType.NotFound:
@@ -85,60 +93,70 @@ def _from_location(location: str, settings: ReadSettings, expected: Iterable[str
         if system.get_file_info(f"{path}/_delta_log").type == fs.FileType.Directory:
             return RawTable(_from_delta(location))
         return RawTable(_from_parquet_folder(system, path))
-    with system.open_input_file(path) as file:
-        magic = file.read(6)
-        file.seek(0)
-        if magic.startswith(b"PAR1"):
-            return RawTable(pq.ParquetFile(file).read())
-        if magic == b"ARROW1":
-            return RawTable(pa.ipc.open_file(file).read_all())
-        content = _read_up_to(_unpacked(file, magic), settings.largest_gigabytes)
-    text = DelimitedFile(content, settings, expected)
-    return RawTable(text.read(), text.layout.separator, text.place)
+    return _from_content(_content(location, settings), location, settings, expected)
 
 
-def _unpacked(file: pa.NativeFile, magic: bytes) -> Any:
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.open(file)
-    if re.match(rb"BZh\d1A", magic):
-        return bz2.open(file)
-    if magic.startswith(b"\xfd7zXZ"):
-        return lzma.open(file)
-    if magic.startswith(b"\x28\xb5\x2f\xfd"):
-        return pa.CompressedInputStream(file, "zstd")
-    if not magic.startswith(b"PK\x03\x04"):
-        return file
-    archive = zipfile.ZipFile(file)
-    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
-    if {"[Content_Types].xml", "mimetype"} & set(names):
-        raise InputError("It is a spreadsheet workbook. Save the sheet as CSV.")
-    if len(names) != 1:
-        raise InputError(f"The archive holds {len(names)} files. Unpack it and name one.")
-    try:
-        return archive.open(names[0])
-    except RuntimeError as error:
-        raise InputError(f"{error}. Unpack it first.") from None
+def _content(location: str, settings: ReadSettings) -> bytes | mmap.mmap:
+    """The bytes of a file, or of the one file that is packed in it."""
+    contents = []
+    with open_file(location) as file:
+        for member in members(file):
+            if member.file is None:
+                content = _read_up_to(member.chunks, settings.largest_gigabytes)
+                contents += [] if re.search(_LITTER, member.name or "") else [content]
+            elif storage.is_remote(location) or not member.head:
+                file.seek(0)
+                return file.read()
+            else:
+                with open(location, "rb") as local:
+                    return mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
+            if len(contents) > 1:
+                raise InputError("The archive holds several files. Unpack it and name one.")
+    return contents[0] if contents else b""
 
 
-def _read_up_to(stream: Any, gigabytes: float) -> bytes:
+def _from_content(
+    content: bytes | mmap.mmap, location: str, settings: ReadSettings, expected: Sequence[str]
+) -> RawTable:
+    head = content[:1024]
+    if head.startswith(b"PAR1"):
+        import pyarrow.parquet as pq
+
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        return RawTable(file.read())
+    if head.startswith(b"ARROW1"):
+        return RawTable(pa.ipc.open_file(content[:]).read_all())
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from spillover_graphlib.tabular.formats.workbooks import read_workbook
+
+        return read_workbook(content[:], settings, expected)
+    if form := package_format(head):
+        return read_package(content[:], form, settings, expected, lambda: _catalogue(location))
+    return read_delimited(content, settings, expected)
+
+
+def _catalogue(location: str) -> bytes | None:
+    """SAS keeps value labels beside a table, under its name or as `formats`."""
+    stems = posixpath.splitext(location)[0], posixpath.join(posixpath.dirname(location), "formats")
+    return next(filter(None, (storage.read_bytes(f"{stem}.sas7bcat") for stem in stems)), None)
+
+
+def _read_up_to(chunks: Iterable[bytes], gigabytes: float) -> bytes:
     content = io.BytesIO()
-    while block := stream.read(1 << 22):
+    for block in chunks:
         content.write(block)
         if content.tell() > gigabytes * 1e9:
             raise InputError(
-                f"It holds over {gigabytes:g} GB of text. Save it as Parquet, or raise "
-                "read.largest_gigabytes."
+                f"It unpacks to over {gigabytes:g} GB. Unpack it, or raise read.largest_gigabytes."
             )
     return content.getvalue()
 
 
 def _from_delta(location: str) -> pa.Table:
-    from deltalake import DeltaTable
     from deltalake.exceptions import DeltaError
 
     try:
-        options = storage.s3_options() if storage.is_remote(location) else None
-        table = pa.table(DeltaTable(location, storage_options=options).scan())
+        table = read_whole(open_delta(location))
     except DeltaError as error:
         raise OSError(error) from None
     # A scan returns files in any order, and the same table must give the same results.
@@ -166,25 +184,3 @@ def _from_parquet_folder(system: fs.FileSystem, path: str) -> pa.Table:
         raise InputError("A folder must be a Delta table or hold only Parquet. Name one file.")
     schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
     return dataset.replace_schema(schema).to_table()
-
-
-def _from_frame(frame: Any) -> pa.Table:
-    import pandas as pd
-
-    if isinstance(frame, pd.DataFrame):
-        levels = [name for name in frame.index.names if name is not None and name not in frame]
-        frame = frame.reset_index(levels) if levels else frame
-        columns = [_from_series(series) for _, series in frame.items()]
-        return pa.table(columns, names=[str(name) for name in frame.columns])
-    if not hasattr(frame, "__arrow_c_stream__"):
-        raise InputError(f"A {type(frame).__name__} is no table. Pass a path or a data frame.")
-    return pa.table(frame)
-
-
-def _from_series(series: "pd.Series") -> pa.Array:
-    """The column's own values; as text if it mixes numbers and words, or holds bins or periods."""
-    with suppress(pa.ArrowException, OverflowError, TypeError):
-        column = pa.array(series, from_pandas=True)
-        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
-            return column
-    return pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)

@@ -12,9 +12,21 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from spillover_graphlib.settings.read import DateOrder, ReadSettings
-from spillover_graphlib.tabular.cells import CellError, Column, blank_out, count, matches, try_cast
+from spillover_graphlib.tabular.cells import (
+    CellError,
+    Column,
+    Distinct,
+    as_text,
+    blank_out,
+    count,
+    matches,
+    try_cast,
+)
 
 UTC_TIME = pa.timestamp("us", "UTC")
+MOST_WAVES = 12
+"""A covariate with up to this many different dates is a category, as a survey's waves should be."""
+ADVICE = "Write it as in 2024-01-31 18:30:00; if it names a time zone, set read.timezone."
 
 _LOCAL_TIME = pa.timestamp("us")
 _CLOCK = (
@@ -23,7 +35,21 @@ _CLOCK = (
     r" *(?P<utc>Z\b|UTC|GMT)? *(?:(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b)?"
 )
 _NUMERIC_DAY = re.compile(r"(\d{1,4})([-/. ]) ?(\d\d?)\2 ?(\d{1,4})\.?", re.ASCII)
-_UNMISTAKABLE = re.compile(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|^(19|20)\d{6}$")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_UNMISTAKABLE = re.compile(rf"(?i){_MONTH}|^(19|20)\d{{6}}$")
+_WHOLE_MONTH = re.compile(rf"(?i){_MONTH}[a-z]*[-., ]*\d{{4}}")
+_PERIOD = re.compile(r"(?i)(\d{4})(?:[- ]?q([1-4])|[-m](\d\d?))")
+_DATE = (
+    r"(?i)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?)\.?(?:[T, ].*)?"
+    rf"|\d{{4}}(?:[- ]?q[1-4]|[-m]0?[1-9]|[-m]1[0-2])|{_MONTH}[a-z]*[-., ]*\d{{4}}"
+    rf"|(?:[a-z]+,? |[\d:]+ [ap]m - )?(?:\d+(?:st|nd|rd|th)?[-./ ]*{_MONTH}[a-z]*[-./, ]*\d\d"
+    rf"|{_MONTH}[a-z]*[-./ ]+\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d).{{0,30}}"
+)
+_PACKED = (
+    (r"((?:19|20)\d\d)([01]\d)([0-3]\d)", r"\1/\2/\3"),
+    (r"([1-3]?\d)([0-3]\d)((?:19|20)\d\d)", r"\1/\2/\3"),
+    (r"(1?\d)((?:19|20)\d\d)", r"\2/\1/1"),
+)
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
@@ -32,9 +58,10 @@ def parse_times(column: Column, settings: ReadSettings) -> Column:
 
     Raises CellError if neither the settings nor the values tell the day from the month.
     """
-    for kind in (UTC_TIME, _LOCAL_TIME):
-        if (times := try_cast(column, kind)) is not None:
-            return as_utc(times, settings)
+    if (times := iso_times(column, settings)) is not None:
+        return times
+    if count(matches(column[:64], r"\d\d\pL{3}\d+:.*")):  # SAS writes 05JAN2016:10:30:00.
+        column = pc.replace_substring(column, ":", " ", max_replacements=1)
     spelled = _day_parts(column)
     distinct = pc.unique(spelled).drop_null()
     order = settings.date_order or _settled_order(column, spelled, distinct.to_pylist())
@@ -45,6 +72,54 @@ def parse_times(column: Column, settings: ReadSettings) -> Column:
     local = pc.add(midnight.cast(_LOCAL_TIME), _since_midnight(clock))
     stated = pc.subtract(local, _offset(clock)).cast(UTC_TIME)
     return pc.coalesce(stated, as_utc(local, settings))
+
+
+def iso_times(column: Column, settings: ReadSettings) -> "Column | None":
+    """The column as UTC timestamps, if every value is in ISO 8601."""
+    for kind in (UTC_TIME, _LOCAL_TIME):
+        if (times := try_cast(column, kind)) is not None:
+            return as_utc(times, settings)
+    return None
+
+
+def looks_like_date(column: Column) -> Column:
+    return matches(column, _DATE)
+
+
+def is_clock(column: Column) -> Column:
+    """Whether each value is a time of day or a duration, such as `6:05 PM` or `26:00:10`."""
+    return matches(column, r"(?i)\d\d?:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:\pZ?[ap]\.?m\.?)?")
+
+
+def clock_seconds(column: Column) -> Column:
+    clock = pc.extract_regex(blank_out(column, pc.invert(is_clock(column))), _CLOCK)
+    seconds = pc.divide(_since_midnight(clock, 99), pa.scalar(1, pa.duration("s")))
+    return blank_out(seconds, pc.is_null(clock))
+
+
+def packed_dates(
+    numbers: Column, settings: ReadSettings, *, months: bool = False
+) -> "Column | None":
+    """Numbers as dates, if every one is a date without separators: 20200301 or 01032020.
+
+    With `months`, 032020 is one too. A number may have lost its leading zero.
+    """
+    if not (pa.types.is_integer(numbers.type) or pa.types.is_floating(numbers.type)):
+        return None
+    for part in (numbers[:64], numbers):
+        low, high = (end.as_py() for end in pc.min_max(part).values())
+        if low is not None and not (11_900 if months else 1_011_900) <= low <= high < 31_122_100:
+            return None
+    distinct = Distinct.of(numbers)
+    digits = as_text(distinct.values)
+    for pattern, spelling in _PACKED[: 2 + months]:
+        if count(matches(digits, pattern)) == len(digits) > 0:
+            spelled = pc.replace_substring_regex(digits, f"^{pattern}$", spelling)
+            with distinct.pointing_at_rows():
+                days = parse_times(spelled, settings)
+            if not days.null_count:
+                return distinct.spread(days)
+    return None
 
 
 def date_order(column: Column) -> DateOrder | None:
@@ -102,8 +177,11 @@ def _day(text: str, order: DateOrder) -> date | None:
 
 def _worded_day(text: str) -> date | None:
     """A day that names its month, or is all digits with the year first; never a guessed part."""
-    if re.fullmatch(r"\d{4}-\d\d", text):
-        text += "-01"
+    if period := _PERIOD.fullmatch(text):
+        year, quarter, month = period.groups()
+        return _day(f"{year}-{month or 3 * int(quarter) - 2}-1", "ymd")
+    if _WHOLE_MONTH.fullmatch(text):
+        text = f"1 {text}"
     elif len(text) > 40 or ":" in text or not _UNMISTAKABLE.search(text):
         return None
     try:
@@ -127,10 +205,10 @@ def _number(clock: Column, part: str) -> Column:
     return pc.utf8_lpad(digits, 1, "0").cast(pa.int64())
 
 
-def _since_midnight(clock: Column) -> Column:
+def _since_midnight(clock: Column, last_hour: int = 23) -> Column:
     hour, half = _number(clock, "hour"), pc.fill_null(pc.struct_field(clock, "half"), "")
     on_dial = pc.not_equal(half, "")
-    hour = blank_out(hour, pc.greater(hour, pc.if_else(on_dial, 12, 23)))
+    hour = blank_out(hour, pc.greater(hour, pc.if_else(on_dial, 12, last_hour)))
     hour = pc.if_else(pc.and_(on_dial, pc.equal(hour, 12)), 0, hour)
     if count(afternoon := matches(half, "[pP]")):
         hour = pc.if_else(afternoon, pc.add(hour, 12), hour)

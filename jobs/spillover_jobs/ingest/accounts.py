@@ -1,5 +1,7 @@
 """The user's own account attributes, given with `--accounts`."""
 
+from typing import TYPE_CHECKING, Any
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,16 +10,24 @@ from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.ingest import ACCOUNTS, USERS
 from spillover_graphlib.settings.read import ReadSettings
-from spillover_graphlib.tabular import Source, read_table
+from spillover_graphlib.tabular import OwnTable, Role, Source
+from spillover_graphlib.tabular.cells import as_text
+from spillover_graphlib.tabular.ids import unguarded
 from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest.raw_tables import current
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ORDER = [("user_id", "ascending"), ("attribute", "ascending")]
 
 
-def read_accounts(source: Source, settings: ReadSettings, forgotten: Forgotten) -> pa.Table:
-    """One row for each account and attribute that has a value, sorted."""
-    frame = read_table(source, settings, required=["user_id"], text=["user_id"])
+def read_accounts(
+    source: Source, settings: ReadSettings, forgotten: Forgotten
+) -> tuple[pa.Table, list[dict[str, Any]]]:
+    """One row for each account and attribute that has a value, sorted; and the fact `columns`."""
+    taken = OwnTable(source, settings, ["user_id"]).take({"user_id": Role.KEY}, Role.ATTRIBUTE)
+    frame = taken.frame
     ids = frame.pop("user_id")
     if frame.columns.empty:
         raise InputError("--accounts needs a column beside user_id, such as type, party or group.")
@@ -25,27 +35,26 @@ def read_accounts(source: Source, settings: ReadSettings, forgotten: Forgotten) 
         raise InputError(
             f"--accounts has {ids.isna().sum():,} rows without a user_id. Fill or remove them."
         )
-    ids = ids.str.replace(r"^x(?=\d+$)", "", regex=True).mask(
-        ids.str.startswith("@"), ids.str.lower()
-    )
-    rows = (
-        frame.map(_as_text, na_action="ignore")
-        .assign(user_id=ids)
-        .melt("user_id", var_name="attribute", value_name="")
-    )
-    rows = (
-        rows.rename(columns={"": "value"})
-        .assign(attribute=rows["attribute"].str.lower())
-        .dropna()
-        .drop_duplicates()
-    )
+    ids = unguarded(pa.array(ids.mask(ids.str.startswith("@"), ids.str.lower()), pa.string()))
+    parts = [
+        pa.table(
+            {
+                "user_id": ids,
+                "attribute": pa.repeat(name.lower(), len(ids)),
+                "value": _as_text(column),
+                "kind": pa.repeat(taken.readings[name].kind.value, len(ids)),
+            }
+        )
+        for name, column in frame.items()
+    ]
+    rows = pa.concat_tables(parts).drop_null().to_pandas().drop_duplicates()
     if (clashes := rows[rows.duplicated(["user_id", "attribute"])]).size:
-        user_id, attribute, _ = clashes.iloc[0]
+        user_id, attribute, *_ = clashes.iloc[0]
         raise InputError(
             f"--accounts gives the account {user_id} more than one {attribute}. Keep one."
         )
     batch = pa.RecordBatch.from_pandas(rows, ACCOUNTS.schema, preserve_index=False)
-    return pa.Table.from_batches([forgotten.scrub(batch)]).sort_by(_ORDER)
+    return pa.Table.from_batches([forgotten.scrub(batch)]).sort_by(_ORDER), taken.facts("accounts")
 
 
 def would_change(tables: Snapshot, rows: pa.Table) -> bool:
@@ -75,8 +84,9 @@ def _with_ids(rows: pa.Table, tables: Snapshot) -> pa.Table:
     return pa.Table.from_pandas(frame, ACCOUNTS.schema, preserve_index=False).sort_by(_ORDER)
 
 
-def _as_text(value: object) -> str:
-    """Blanks make a column of whole numbers float; 3 must not become `3.0`."""
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _as_text(column: "pd.Series") -> pa.Array:
+    """In one spelling, which reads back as the same values: 3, true, 2016-01-05 00:00:00Z."""
+    values = pa.array(column, from_pandas=True)
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp("s", "UTC"), safe=False)
+    return as_text(values)

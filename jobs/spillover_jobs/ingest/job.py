@@ -77,7 +77,10 @@ def ingest(
         last = lake.last("ingest")
         before = last.facts if last else {}
         rows, forgotten = file_rows(step.before), Forgotten.of(step.before)
-        attributes = None if accounts is None else read_accounts(accounts, settings.read, forgotten)
+        attributes = None
+        if accounts is not None:
+            attributes, columns = read_accounts(accounts, settings.read, forgotten)
+            before = before | {"columns": columns}
         if attributes is not None and not would_change(step.before, attributes):
             attributes = None
         held = {path: row for (path, _), row in rows.items() if not row["overwritten"]}

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.ingest import ACCOUNTS, TOMBSTONES, TWEETS, USERS
+from spillover_graphlib.tabular.wording import describe_columns
 
 _SUMMED = ("records", "read", "notices", "rejected", "derived_ids", "cut")
 _SKIPS_SHOWN = 5
@@ -86,6 +87,7 @@ def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
             f"Attributes: {_some(facts['described_accounts'], 'account')}, {seen:,} of them in the "
             f"dumps.{'' if seen else ' A user_id must be an id, or a handle with its @.'}"
         )
+        lines += describe_columns(facts)
     if new["rejected"]:
         lines.append(
             "The table `rejects` has each rejected record, with its file, line and reason."

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
 from spillover.reporting.figures import MUTED, PALETTE
+from spillover.reporting.sections.columns import columns_grid
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.policy import POLICY_VALUES, POLICY_WEIGHTS
@@ -45,7 +46,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     headline = values[values["headline"]]
     weights = snapshot.read(POLICY_WEIGHTS, ["policy", "p", "effective_units", "mean_weight"])
     blocks: list[str | Chart | Grid] = [
-        f"{facts['question']}. Of {facts['units']:,} units with an outcome, "
+        f"{facts['question']}. Of {facts['units']:,} units, "
         f"{facts['observed_share']:.0%} were treated, and their mean was "
         f"{_number(facts['observed_mean'], facts)}.",
         _curves(headline, facts),
@@ -54,6 +55,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     if values["estimator"].nunique() > 1:
         blocks.append(_estimators(values[values["policy"] == "all"], facts))
     blocks.append(_grid(headline.merge(weights.to_pandas(), on=["policy", "p"])))
+    blocks += columns_grid(facts)
     methods = (
         f"Mean outcomes under each policy were estimated by {_METHODS[facts['estimator']]}. We "
         f"adjusted for {', '.join(facts['covariates']) or 'no covariates'}, for units and their "

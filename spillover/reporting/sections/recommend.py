@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part, new_figure
 from spillover.reporting.figures import PALE, PALETTE
+from spillover.reporting.sections.columns import columns_grid
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas import recommend as tables
@@ -75,6 +76,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
         *_frontier(snapshot, commit.settings["recommend"]["fairness"], facts["served"]),
         *_sentiment(overall),
         *lists,
+        *columns_grid(facts),
     ]
     return Part(title, blocks, [_answer(overall, facts)], _methods(list(leaders.index), facts))
 

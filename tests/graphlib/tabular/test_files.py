@@ -87,20 +87,20 @@ def test_the_header_is_found_with_no_names_to_look_for(read, form):
 FAULTS = {
     "": "is empty",
     "user,city,score\n1,a,2\n": "no column 'user_id'.*Is it 'user'",
-    f"{CLEAN}14,Delhi,NCR,3\n": "line 5, which begins '14', has 4",
+    f"{CLEAN}14,Delhi,NCR,3\n": "line 5 .* has 4 cells",
     f"{CLEAN}14,3\n": "line 5.*read.pad_short_rows",
     f"{HEADER}\n1,a,0,5\n2,b,1,5\n": "line 2.*has 4",
     f"{CLEAN}Total,,3\n": "line 5, holds totals",
-    f'{CLEAN}14,a,"1\n15,b,2\n': "line 5 has a stray quote",
+    f'{CLEAN}14,a,"1\n15,b,2\n': "line 5 .* stray quote",
     f'Title\n\n{HEADER}\n1,"a\nb",1\n\n,,\n2,b,2\n3,c,lots\n': "line 9, column 'score': 'lots'",
     f"{HEADER},score\n1,a,2,3\n": "two columns called 'score'",
     "User ID,USER_ID,city,score\n1,2,a,3\n": "both 'User ID' and 'USER_ID'",
     f"{HEADER},\n1,a,2,check\n": "column 4 holds values, such as 'check'",
     CLEAN.encode("utf-16-le"): "read.encoding",
-    gzip.compress(CLEAN.encode(), mtime=0)[:-12]: "cannot be read",
+    gzip.compress(CLEAN.encode(), mtime=0)[:-12]: "cannot be unpacked",
     b"PAR1 and no more": "cannot be read",
-    zipped(a=CLEAN, b=CLEAN): "holds 2 files",
-    zipped(**{"[Content_Types].xml": ""}): "Save the sheet as CSV",
+    zipped(a=CLEAN, b=CLEAN): "holds several files",
+    zipped(**{"xl/workbook.xml": "", "[Content_Types].xml": ""}): "workbook cannot be read",
 }
 
 

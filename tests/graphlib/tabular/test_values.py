@@ -1,7 +1,5 @@
 from datetime import UTC, datetime, timedelta, timezone
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -9,7 +7,6 @@ from hypothesis import strategies as st
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.read import ReadSettings
-from spillover_graphlib.tabular import binary
 from spillover_graphlib.tabular.numbers import parse_numbers
 from spillover_graphlib.tabular.times import date_order, parse_times
 
@@ -166,18 +163,6 @@ def test_formatted_times_come_back(times, spelling, half_hours):
     times = [time.replace(tzinfo=timezone(timedelta(minutes=30 * half_hours))) for time in times]
     spelled = pa.array([time.strftime(spelling) for time in times])
     assert parse_times(spelled, ReadSettings(date_order="dmy")).to_pylist() == times
-
-
-@pytest.mark.parametrize(
-    "values", [[1, 0, None], [True, False, None], ["Yes", " n", ""], ["treated", "CONTROL", None]]
-)
-def test_binary(values):
-    np.testing.assert_array_equal(binary(pd.Series(values)), [1, 0, np.nan])
-
-
-def test_binary_refuses_other_codes():
-    with pytest.raises(InputError, match=r"'arm'.*'2'"):
-        binary(pd.Series([1, 2], name="arm"))
 
 
 def test_an_accent_stored_in_two_ways_is_one_category(read):

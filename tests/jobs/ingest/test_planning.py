@@ -100,11 +100,11 @@ def test_a_large_table_is_split_between_rows_unless_they_depend_on_each_other(
 def test_accounts_become_one_row_for_each_value(tmp_path):
     path = tmp_path / "accounts.csv"
     path.write_text("User ID;Party;rank;value\nx1;BJP;3;\n2;;;left\n2;;;left\n3;INC;1;right\n")
-    rows = read_accounts(path, Settings().read, Forgotten([account_hash("3")])).to_pylist()
+    rows = read_accounts(path, Settings().read, Forgotten([account_hash("3")]))[0].to_pylist()
     assert [tuple(row.values()) for row in rows] == [
-        ("1", "party", "BJP"),
-        ("1", "rank", "3"),
-        ("2", "value", "left"),
+        ("1", "party", "BJP", "category"),
+        ("1", "rank", "3", "quantity"),
+        ("2", "value", "left", "category"),
     ]
 
 

@@ -79,7 +79,7 @@ def test_missing_values_are_handled_and_reported(run, units):
     result = run(units, edges=edges, directed=True)
     assert len(result["unit_effects"]) == result.facts["units"] == 285
     assert "x1 (missing)" in set(result["balance"]["covariate"])
-    for words in ("15 of the rows", "their own in x1", "rarely repeats: name"):
+    for words in ("15 of the rows", "their own in x1"):
         assert words in result.summary
 
 
@@ -153,7 +153,7 @@ def test_a_confounder_is_adjusted_for_however_it_is_recorded(run, record):
 
 def test_text_that_is_mostly_too_rare_is_not_passed_off_as_adjusted_for(run, units):
     town = [f"town {number if number > 9 else 0}" for number in range(300)]
-    assert "too rare to tell apart: town." in run(units.assign(town=town)).summary
+    assert "town" not in run(units.assign(town=town)).facts["covariates"]
 
 
 @pytest.mark.parametrize("events", [0, 3, 60])
@@ -189,7 +189,7 @@ def test_textbook_estimates_that_mean_nothing_are_left_out(run, columns, share, 
         ({"treated": lambda u: u["id"] < 14}, Unanswerable, "14 treated .* at least 15"),
         ({"outcome": np.nan}, Unanswerable, "0 treated and 0 untreated units with an outcome"),
         ({"outcome": 3}, Unanswerable, "is 3 for every unit"),
-        ({"outcome": lambda u: u["kind"]}, InputError, "outcome outcome must hold numbers"),
+        ({"outcome": lambda u: u["kind"]}, InputError, "'outcome'.* must hold numbers"),
         ({"x1": lambda u: 1 / (u["id"] - 7)}, InputError, "x1.* infinite"),
         ({"exp": lambda u: np.exp(-u["outcome"])}, InputError, "exp is the outcome on another"),
         ({"id": lambda u: u["id"] // 2}, InputError, "150 repeated rows"),

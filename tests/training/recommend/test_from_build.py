@@ -108,7 +108,7 @@ def built(tmp_path_factory):
 def test_everyone_gets_new_items_of_their_camp(items, kind, barred, built, quick):
     lake, events = built
     settings = quick(items=items, serve="attention_fair", fairness_weights=[0], steps=40)
-    result = recommend(lake, settings)
+    result = recommend(lake, settings, name="tweets")
     lists = result["recommendations"]
     user, item = lists["user_id"].str[4:].astype(int), lists["item_id"].str[len(kind) :].astype(int)
     assert user.value_counts().to_dict() == dict.fromkeys(range(USERS), 5)

@@ -1,4 +1,4 @@
-"""What a build knows of each account, as a data frame."""
+"""Covariates as a data frame for the models: a build's, and those that users give."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,10 @@ import pyarrow.compute as pc
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.build import NODES, USER_COVARIATES
 from spillover_graphlib.schemas.ingest import ACCOUNTS
+from spillover_graphlib.settings.read import ReadSettings
+from spillover_graphlib.tabular import OwnTable, Role
+from spillover_graphlib.tabular.kinds import FEW_LEVELS, Kind
+from spillover_graphlib.tabular.times import MOST_WAVES
 
 _HEAVY_TAILED = (
     *("followers", "friends", "listed", "statuses", "tweets", "retweets", "times_retweeted"),
@@ -46,24 +50,53 @@ def user_covariates(build: Snapshot) -> pd.DataFrame:
         for topic, known in enumerate(shares.T):
             columns[f"topic_{topic}"] = column = np.full(users, np.nan, np.float32)
             column[has_mixture] = known
-    return pd.DataFrame(columns | _account_attributes(build, users), copy=False)
+    return pd.DataFrame(columns | _account_covariates(build), copy=False)
 
 
-def _account_attributes(build: Snapshot, users: int) -> dict[str, object]:
-    accounts = build.read(ACCOUNTS)
-    if not len(accounts):
+def for_models(covariates: pd.DataFrame) -> pd.DataFrame:
+    """Typed covariates, with those that could be either of two kinds in the safer one, or both.
+
+    A few dates are categories, as a survey's waves should be. Many codes that are all digits also
+    come as numbers, since they may be amounts that a program padded with zeros.
+    """
+    columns = {}
+    for name, column in covariates.items():
+        if pd.api.types.is_datetime64_any_dtype(column) and column.nunique() <= MOST_WAVES:
+            column = column.astype("category").cat.rename_categories(pd.Timestamp.isoformat)
+        columns[name] = column
+        levels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else ()
+        if len(levels) > FEW_LEVELS and pd.Index(levels).str.isdecimal().all():
+            is_unique = len(levels) > 0.9 * column.count()
+            columns[name if is_unique else f"{name} (as a number)"] = column.astype(float)
+    return pd.DataFrame(columns, covariates.index, copy=False)
+
+
+def account_attributes(build: Snapshot, user_ids: pa.Array) -> pd.DataFrame:
+    """What `--accounts` gave, in the kinds that it was read as, with a row for each of these ids.
+
+    Text that rarely repeats, such as a name, is left out.
+    """
+    if (rows := build.read(ACCOUNTS).to_pandas()).empty:
+        return pd.DataFrame(index=range(len(user_ids)))
+    wide = rows.pivot(index="user_id", columns="attribute", values="value")
+    # The first release stored no kinds, so its values must show them.
+    kinds = rows.groupby("attribute")["kind"].first()
+    settings = ReadSettings(text_columns=tuple(kinds.index[kinds == Kind.CATEGORY]))
+    wide = wide.drop(columns=kinds.index[kinds == Kind.TEXT])
+    table = OwnTable(wide.reset_index(drop=True), settings, (), "The table of --accounts")
+    typed = table.take({}, Role.ATTRIBUTE)
+    kept = [name for name, reading in typed.readings.items() if reading.kind != Kind.TEXT]
+    places = wide.index.get_indexer(user_ids.to_pandas())
+    flags = dict.fromkeys(typed.frame.select_dtypes(bool), float)
+    return typed.frame[kept].astype(flags).reindex(places).reset_index(drop=True)
+
+
+def _account_covariates(build: Snapshot) -> dict[str, object]:
+    if not build.dataset(ACCOUNTS).count_rows():
         return {}
-    keys = build.read(NODES, ["node", "key"], pc.field("type") == "user")
-    known = accounts.join(keys, "user_id", "key", join_type="inner").to_pandas()
-    columns: dict[str, object] = {}
-    for attribute, rows in known.groupby("attribute"):
-        values = rows.set_index("node")["value"].reindex(range(users))
-        numbers = pd.to_numeric(values, errors="coerce")
-        is_numeric = np.isfinite(numbers).sum() == values.count()
-        columns[f"account_{attribute}"] = (
-            numbers if is_numeric else values.astype("category")
-        ).array
-    return columns
+    keys = build.read(NODES, ["node", "key"], pc.field("type") == "user").sort_by("node")
+    frame = for_models(account_attributes(build, keys["key"]))
+    return {f"account_{name}": column.array for name, column in frame.items()}
 
 
 def _floats(column: pa.ChunkedArray) -> np.ndarray:

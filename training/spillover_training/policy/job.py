@@ -11,7 +11,8 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas.policy import POLICY_CHOICES, POLICY_VALUES, POLICY_WEIGHTS
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.tabular import Source, source_name
+from spillover_graphlib.tabular import Source
+from spillover_training.data.run_names import name_run
 from spillover_training.policy.estimate import Analysis, choose_estimators
 from spillover_training.policy.hashtag import hashtag_study
 from spillover_training.policy.own_tables import read_study
@@ -39,9 +40,11 @@ def policy(
     missing = [f"--{option}" for option, given in needed.items() if given is None]
     if missing and (len(missing) < len(needed) or covariates is not None or directed):
         raise InputError(f"A policy study of your own tables also needs {', '.join(missing)}.")
-    if name is None:
-        name = "tweets" if units is None else source_name(units)
     with begin(lake, "policy", settings, name) as step:
+        hashtag = settings.policy.hashtag if units is None else None
+        columns = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
+        options = columns | {"directed": directed, "hashtag": hashtag}
+        renamed = name_run(step, units, outcome or hashtag, {"edges": edges}, options)
         with step.timed("read"):
             if units is None or edges is None or treatment is None or outcome is None:
                 study = _from_lake(step)
@@ -70,7 +73,7 @@ def policy(
         step.replace(POLICY_VALUES, values)
         step.replace(POLICY_WEIGHTS, weight_rows(analysis, headline))
         step.replace(POLICY_CHOICES, choices)
-        return step.commit(summarise(step.facts, values))
+        return step.commit(summarise(step.facts, values) + renamed)
 
 
 def _from_lake(step: Step) -> Study:

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+from scipy.special import expit
 
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings
-from spillover_graphlib.tabular import Source, binary, read_table
-from spillover_graphlib.tabular.names import normalise
-from spillover_training.data.network import check_units, number_edges
+from spillover_graphlib.tabular import Source
+from spillover_training.data.units import Units, read_edges, read_units
 from spillover_training.policy.quarantine import edges_under, matching_rule
 from spillover_training.policy.study import FEWEST_IN_GROUP, Course, Study, covariate_tables
+from spillover_training.policy.tmle.glm import regress
 
 MOST_STEPS = 200
+_OUTSIDE = 0.05
+"""Units with this share of the usual chance of an outcome were never meant to have one."""
 
 
 def read_study(
@@ -29,45 +31,30 @@ def read_study(
     directed: bool = False,
 ) -> Study:
     """With a `time` column of several values in `units`, the study is a panel."""
-    roles = ["id", "time", treatment, outcome, *(covariates or ())]
-    if len({normalise(name) for name in roles}) < len(roles):
+    given = read_units(
+        units, settings.read, treatment, outcome, covariates, linked=True, panel=True
+    )
+    if len(given.times) > MOST_STEPS:
         raise InputError(
-            "The treatment, the outcome and each covariate must be a different column, and none "
-            "of them `id` or `time`."
+            f"The panel has {len(given.times):,} time points, and at most {MOST_STEPS} are "
+            "supported. Group them into longer steps."
         )
-    frame = read_table(
-        units,
-        settings.read,
-        required=[name for name in roles if name != "time"],
-        text=["id"],
-        times=["time"],
-        rest=covariates is None,
-    )
-    links = read_table(
-        edges,
-        settings.read,
-        required=["source", "target"],
-        text=["source", "target"],
-        times=["time"],
-        rest=False,
-    )
-    frame, ids, times = _in_order(frame)
-    shape = len(times), len(ids)
-    treated = binary(frame[treatment]).astype(np.float32).reshape(shape)
+    shape = len(given.times), len(given.ids)
+    treated = given.treated.astype(np.float32).reshape(shape)
     if blanks := int(np.isnan(treated).sum()):
         raise InputError(
             f"{blanks:,} rows have no {treatment}. Neighbours' treatments matter too, so every "
             "unit needs one, even without an outcome."
         )
-    measured, bounds = _scaled(frame[outcome])
+    measured, bounds = _scaled(given.measured, outcome)
     measured = measured.reshape(shape)
-    graph, present = _graph(links, ids, times, directed)
+    graph, present = _graph(edges, settings, given, directed)
     first = _first_step(treated, measured, treatment, outcome)
     cuts, redraws, present = _regime(settings.policy, graph, treated, present, first)
-    others = frame.drop(columns=roles[:4], errors="ignore")
+    tables = covariate_tables(given.covariates(), len(given.times))
     return Study(
         graph=graph,
-        covariates=covariate_tables(others, len(times)),
+        covariates=tables,
         observed=Course(treated, measured, present),
         treatment=treatment,
         outcome=outcome,
@@ -75,59 +62,42 @@ def read_study(
         directed=directed,
         cuts=cuts,
         redraws=redraws,
+        population=_population(tables, ~np.isnan(measured[-1])),
+        facts=given.facts(),
     )
 
 
-def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index, pd.Index]:
-    """The rows by time and then id, so that the table's own order changes nothing."""
-    check_units(frame, ["id", "time"] if "time" in frame else ["id"])
-    nodes, ids = pd.factorize(frame["id"].astype("string[pyarrow]"), sort=True)
-    steps, times = pd.factorize(frame.get("time", np.zeros(len(frame))), sort=True)
-    if len(times) > 1 and len(frame) == len(ids):
-        raise InputError(
-            "The units table has a time column but only one row for each id. A panel needs a row "
-            "for every id at every time; for one time point, rename or remove that column."
-        )
-    if len(times) > MOST_STEPS:
-        raise InputError(
-            f"The panel has {len(times):,} time points, and at most {MOST_STEPS} are supported. "
-            "Group them into longer steps."
-        )
-    if gaps := len(ids) * len(times) - len(frame):
-        raise InputError(
-            f"The panel lacks {gaps:,} rows, for example of id {ids[np.bincount(nodes).argmin()]}. "
-            "It needs a row for every id at every time."
-        )
-    return frame.iloc[np.argsort(steps * len(ids) + nodes)], ids.astype(object), pd.Index(times)
+def _population(covariates: dict[str, np.ndarray], is_measured: np.ndarray) -> np.ndarray | None:
+    """All units but those whose covariates rule an outcome out, as when only adults were asked."""
+    if is_measured.all() or not is_measured.any():
+        return None
+    terms = np.hstack([np.empty((len(is_measured), 0)), *(at[-1] for at in covariates.values())])
+    chances = expit(regress(terms, is_measured.astype(float), model="auto").predict(terms))
+    return np.flatnonzero(is_measured | (chances > _OUTSIDE * is_measured.mean()))
 
 
-def _scaled(outcome: pd.Series) -> tuple[np.ndarray, tuple[float, float]]:
+def _scaled(values: np.ndarray, outcome: str) -> tuple[np.ndarray, tuple[float, float]]:
     """The outcome from 0 to 1, and what those stand for: its least and greatest values."""
-    is_number = pd.api.types.is_numeric_dtype(outcome)
-    values = outcome.to_numpy(np.float64, na_value=np.nan) if is_number else binary(outcome)
-    if np.isinf(values).any():
-        raise InputError(
-            f"The outcome {outcome.name} holds infinite values. Blank or replace them."
-        )
     if np.isnan(values).all():
-        raise InputError(f"The outcome {outcome.name} is blank in every row.")
+        raise InputError(f"The outcome {outcome} is blank in every row.")
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     return ((values - low) / (high - low or 1)).astype(np.float32), (low, high)
 
 
 def _graph(
-    links: pd.DataFrame, ids: pd.Index, times: pd.Index, directed: bool
+    edges: Source, settings: Settings, units: Units, directed: bool
 ) -> tuple[Graph, np.ndarray | None]:
     """Every edge of any time, and if the table gives times, when each exists: bool [T, E]."""
-    sources, targets = number_edges(links, ids)
+    ids, times = units.ids, units.times
+    sources, targets, when = read_edges(edges, settings.read, units)
     graph = Graph.from_edges(sources, targets, len(ids), directed=directed)
-    if "time" not in links or len(times) == 1:
+    if when is None:
         return graph, None
-    steps = times.get_indexer(links["time"])
+    steps = times.get_indexer(when)
     if (steps < 0).any():
         raise InputError(
             f"{(steps < 0).sum():,} edges have a time that the units table lacks, such as "
-            f"{links['time'][steps < 0].iloc[0]}. List each edge at each of the units' times at "
+            f"{when[steps < 0].iloc[0]}. List each edge at each of the units' times at "
             "which it exists, or leave the column out."
         )
     keys = np.array([1, len(ids)]) @ graph.edge_index()

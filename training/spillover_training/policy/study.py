@@ -1,9 +1,10 @@
 """What an estimator sees: one observed network, at one time point or several."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,10 @@ class Study:
     treated_neighbours: np.ndarray | None = None
     """[N]: the count, where each unit has its own time and so its own view of its neighbours. Only
     units with an outcome then need a treatment."""
+    population: np.ndarray | None = None
+    """The nodes that policy values are about, if those are more than have a final outcome."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """How a user's tables were read."""
 
     @property
     def steps(self) -> int:
@@ -62,12 +67,19 @@ class Study:
 
     @cached_property
     def units(self) -> np.ndarray:
-        """The nodes with a final outcome, over whom policy values are averaged."""
+        """The nodes over whom policy values are averaged."""
+        if self.population is not None:
+            return self.population
         return np.flatnonzero(~np.isnan(self.observed.outcome[-1]))
 
     @cached_property
     def final_outcome(self) -> np.ndarray:
+        """[units], and NaN where it is missing."""
         return self.observed.outcome[-1, self.units].astype(np.float64)
+
+    @cached_property
+    def is_measured(self) -> np.ndarray:
+        return ~np.isnan(self.final_outcome)
 
     @cached_property
     def is_followed(self) -> bool:
@@ -97,14 +109,15 @@ class Study:
         """Raise Unanswerable unless there is something to learn from."""
         if not len(self.units):
             raise Unanswerable(f"No unit has a value of {self.outcome} at the last time point.")
-        treated = self.observed.treatment[min(self.redraws) :, self.units]
+        treated = self.observed.treatment[min(self.redraws) :, self.units[self.is_measured]]
         ever, not_always = int(treated.any(axis=0).sum()), int((treated == 0).any(axis=0).sum())
         if min(ever, not_always) < FEWEST_IN_GROUP:
             raise Unanswerable(
                 f"A policy study needs {FEWEST_IN_GROUP} treated and {FEWEST_IN_GROUP} untreated "
                 f"units with an outcome; {self.treatment} gives {ever:,} and {not_always:,}."
             )
-        outcomes = self.observed.outcome[1:] if self.is_followed else self.final_outcome
+        final = self.final_outcome[self.is_measured]
+        outcomes = self.observed.outcome[1:] if self.is_followed else final
         if outcomes.min() == outcomes.max():
             raise Unanswerable(f"Every unit has the same {self.outcome}, so nothing explains it.")
         rarer = int(min(outcomes.sum(), (1 - outcomes).sum()))

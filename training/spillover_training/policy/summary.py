@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from spillover_graphlib.tabular.wording import describe_columns, listing
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.results import Row, is_short_sighted
 from spillover_training.policy.tmle.estimator import spillover_witnesses
@@ -25,12 +26,11 @@ _FINAL_ONLY = (
     "this estimator rests on the final outcome. Where the outcome spreads it is off by far more "
     "than its intervals show; the g-formula, on every unit's outcome at every time, is the remedy."
 )
-_MOST_NAMES = 12
 
 
 def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
     study = analysis.study
-    facts: dict[str, Any] = {
+    facts: dict[str, Any] = study.facts | {
         "estimator": headline,
         "method": _METHODS[headline],
         "treatment": study.treatment,
@@ -41,7 +41,7 @@ def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
         "edges": len(study.graph.indices) // (2 - study.directed),
         "steps": study.steps,
         "observed_share": float(analysis.assignment.treated.mean()),
-        "observed_mean": study.unscale(study.final_outcome.mean()),
+        "observed_mean": study.unscale(study.final_outcome[study.is_measured].mean()),
         "budget": analysis.settings.budget,
         "decimals": max(0, 3 - round(math.log10(study.bounds[1] - study.bounds[0]))),
         "notes": [],
@@ -69,7 +69,7 @@ def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
 
 def _panel_notes(analysis: Analysis, headline: str, facts: dict[str, Any]) -> list[str]:
     study = analysis.study
-    times = _listing([str(step + 1) for step in study.redraws])
+    times = listing([str(step + 1) for step in study.redraws])
     notes = [f"Policies assign treatment at time point {times} of {study.steps}."]
     if study.is_treated_before_policies:
         notes.append("Earlier treatment is kept as observed, whatever the policy.")
@@ -84,7 +84,7 @@ def _panel_notes(analysis: Analysis, headline: str, facts: dict[str, Any]) -> li
         notes.append("Edges change over time and are kept as observed, whatever the policy.")
     if changing := [name for name, values in study.covariates.items() if len(values) > 1]:
         notes.append(
-            f"Kept as observed, whatever the policy: {_listing(changing)}. If treatment changes "
+            f"Kept as observed, whatever the policy: {listing(changing)}. If treatment changes "
             "any of these, that part of its effect is missed."
         )
     if headline == "g_formula":
@@ -129,10 +129,10 @@ def summarise(facts: dict[str, Any], values: list[Row]) -> str:
         f"{describe(row)}, at {_figure(row, facts)}."
         for row in facts["choices"]
     ]
-    names = _listing(facts["covariates"])
+    names = listing(facts["covariates"])
     adjusted = f"{names}, own and neighbours'" if names else "no covariates"
     lines.append(f"Adjusted for {adjusted}. Intervals are 95%.")
-    return "\n".join(lines + facts["notes"])
+    return "\n".join(lines + facts["notes"] + describe_columns(facts))
 
 
 def _number(value: float, facts: dict[str, Any]) -> str:
@@ -142,8 +142,3 @@ def _number(value: float, facts: dict[str, Any]) -> str:
 def _figure(row: Row, facts: dict[str, Any]) -> str:
     value, low, high = (_number(row[name], facts) for name in ("estimate", "ci_low", "ci_high"))
     return f"{value} ({low} to {high}){'' if row['supported'] else ' *'}"
-
-
-def _listing(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more

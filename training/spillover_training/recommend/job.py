@@ -10,8 +10,9 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import Step, begin
 from spillover_graphlib.schemas import recommend as tables
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.tabular import Source, source_name
+from spillover_graphlib.tabular import Source
 from spillover_training.bounds.store import store_bounds
+from spillover_training.data.run_names import name_run
 from spillover_training.recommend.data.from_build import read_build
 from spillover_training.recommend.data.from_tables import read_tables
 from spillover_training.recommend.data.history import History
@@ -37,9 +38,10 @@ def recommend(
     """A list for every user of the last build or of `interactions`, with accuracy and fairness."""
     if interactions is None and (users is not None or items is not None):
         raise InputError("--users and --items describe the rows of --interactions; give that too.")
-    if name is None:
-        name = "tweets" if interactions is None else source_name(interactions)
     with begin(lake, "recommend", settings, name) as step:
+        kind = settings.recommend.items if interactions is None else None
+        described, options = {"users": users, "items": items}, {"group": group, "kind": kind}
+        renamed = name_run(step, interactions, group or kind, described, options)
         model = saved.load(lake, settings.recommend.saved) if settings.recommend.saved else None
         if model:
             settings = step.settings = model.settings(settings)
@@ -61,7 +63,7 @@ def recommend(
             step.facts["model_file"] = saved.save(step, model)
         with step.timed("bounds"):
             store_bounds(step, data.outcomes)
-        step.facts |= {
+        step.facts |= data.facts | {
             "served": model.recommender.name,
             "saved_from": settings.recommend.saved,
             "k": settings.recommend.k,
@@ -74,7 +76,7 @@ def recommend(
             "split": data.corpus.split,
             "smallest_group": settings.recommend.smallest_group,
         }
-        result = step.commit(summarise(step.facts, metrics))
+        result = step.commit(summarise(step.facts, metrics) + renamed)
         saved.remove_older(step)
         return result
 

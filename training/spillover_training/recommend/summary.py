@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spillover_graphlib.tabular.wording import describe_columns
 from spillover_training.recommend.data.corpus import AT_RANDOM
 
 _THIN = 200
@@ -13,9 +14,15 @@ def summarise(facts: dict[str, Any], metrics: list[dict[str, Any]]) -> str:
         f"Listed up to {k} {facts['item_kind']} for each of {facts['users']:,} users, from a "
         f"catalogue of {facts['catalogue']:,}. Served: {served}."
     ]
+    reading = describe_columns(facts)
+    if facts.get("unliked_rows"):
+        lines.append(
+            f"{facts['unliked_rows']:,} rows with an outcome of {facts['liked_above']:g} or less "
+            "do not count as uses (recommend.liked_above)."
+        )
     if facts["saved_from"]:
         note = f"Scored by the saved recommender {facts['saved_from']}, so not measured anew."
-        return f"{lines[0]}\n{note}"
+        return "\n".join([*lines, note, *reading])
     tested = [row for row in metrics if (row["split"], row["slice_kind"]) == ("test", "all")]
     ndcg = {row["model"]: row for row in tested if row["metric"] == f"ndcg@{k}"}
     own = {row["metric"]: row for row in tested if row["served"]}
@@ -49,7 +56,7 @@ def summarise(facts: dict[str, Any], metrics: list[dict[str, Any]]) -> str:
         )
     if users < _THIN:
         lines.append("So few test users make these figures rough.")
-    return "\n".join(lines)
+    return "\n".join(lines + reading)
 
 
 def _shown(row: dict[str, Any]) -> str:

@@ -5,7 +5,6 @@ import pyarrow.compute as pc
 
 from spillover_graphlib.settings.read import ReadSettings
 from spillover_graphlib.tabular.cells import (
-    CellError,
     Column,
     blank_out,
     count,
@@ -14,7 +13,7 @@ from spillover_graphlib.tabular.cells import (
     tidy,
 )
 from spillover_graphlib.tabular.flags import parse_flags
-from spillover_graphlib.tabular.ids import exact_ids, is_rounded
+from spillover_graphlib.tabular.ids import readable_ids, ungrouped
 from spillover_graphlib.tabular.numbers import parse_numbers, plain_numbers
 from spillover_graphlib.tabular.times import as_utc, parse_times
 
@@ -37,7 +36,7 @@ def typed(field: str, column: Column, settings: ReadSettings) -> Column:
     if field in TIMES and pa.types.is_floating(column.type):
         return _counted_times(column.cast(pa.float64()), settings)
     if field in _IDS and pa.types.is_floating(column.type):
-        return exact_ids(blank_out(column, pc.invert(pc.less(pc.abs(column), 2.0**53))))
+        return readable_ids(column)
     if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), " ")
     column = column.cast(pa.large_string())
@@ -45,7 +44,8 @@ def typed(field: str, column: Column, settings: ReadSettings) -> Column:
         return pc.ascii_ltrim(column, " ")
     column = tidy(column, settings.missing)
     if field in _IDS:
-        return _ids(column, is_reference=field.startswith("retweeted"))
+        is_reference = field.startswith("retweeted")
+        return readable_ids(blank_out(column, matches(column, _NO_ID)) if is_reference else column)
     if field in TIMES:
         return _times(column, settings)
     if field in _COUNTS:
@@ -55,19 +55,6 @@ def typed(field: str, column: Column, settings: ReadSettings) -> Column:
     if field in ("quoted_tweet_id", "replied_to"):
         return blank_out(column, matches(column, _NO_ID))
     return column
-
-
-def _ids(column: Column, is_reference: bool) -> Column:
-    if is_reference:
-        column = blank_out(column, matches(column, _NO_ID))
-    if count(pc.starts_with(column, "x")):  # rtweet's guard against spreadsheets.
-        column = pc.replace_substring_regex(column, r"^x(\d+)$", r"\1")
-    if count(pc.ascii_is_decimal(column)) < filled(column):
-        column = blank_out(_ungrouped(column), is_rounded(column))
-    try:
-        return exact_ids(column)
-    except CellError:  # A spreadsheet kept 15 digits and wrote zeros for the rest.
-        return exact_ids(blank_out(column, matches(column, r"\d{15}0+")))
 
 
 def _times(column: Column, settings: ReadSettings) -> Column:
@@ -96,16 +83,8 @@ def _counted_times(numbers: Column, settings: ReadSettings) -> Column:
 
 def _counts(column: Column) -> Column:
     if count(pc.ascii_is_decimal(column)) < filled(column):
-        column = _ungrouped(column)
+        column = ungrouped(column)
         plain = plain_numbers(column)
         column = parse_numbers(column) if plain is None else plain
     numbers = pc.round(column.cast(pa.float64(), safe=False))
     return blank_out(numbers, pc.greater(pc.abs(numbers), 2.0**53)).cast(pa.int64(), safe=False)
-
-
-def _ungrouped(column: Column) -> Column:
-    """Ids and counts are whole, so three digits after a mark are thousands."""
-    is_grouped = matches(column, r"\d{1,3}([.,]\d{3})+")
-    if not count(is_grouped):
-        return column
-    return pc.if_else(is_grouped, pc.replace_substring_regex(column, "[.,]", ""), column)

@@ -74,7 +74,8 @@ class OutcomeTask(Task):
         self.network = OutcomeNetwork(reader.observed, reader.settings)
         self.observed, self.copies, self.adversary = reader.observed, copies, adversary
         self.outcome, self.reversal = analysis.study.final_outcome, 0.0
-        order = np.random.default_rng([analysis.seed, 2]).permutation(len(self.outcome))
+        measured = np.flatnonzero(analysis.study.is_measured)
+        order = np.random.default_rng([analysis.seed, 2]).permutation(measured)
         self.held_out, self.taught = np.split(order, [len(order) // 5])
         self.examples = len(self.taught)
 

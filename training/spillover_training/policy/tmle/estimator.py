@@ -54,13 +54,18 @@ class NetworkTmle:
         prior = np.zeros(len(spared))
         if spillover_witnesses(study) < FEWEST_EFFECTIVE_UNITS:
             prior[spared] = _SPILLOVER_PRIOR * _is_spillover(self._moving, view)
+        known = slice(None) if study.is_measured.all() else study.is_measured
         self.model = regress(
-            self._terms, study.final_outcome, model=settings.model, spared=spared, prior=prior
+            self._terms[known],
+            study.final_outcome[known],
+            model=settings.model,
+            spared=spared,
+            prior=prior,
         )
         self._logits = self.model.predict(self._terms)
         slopes = expit(self._logits) * expit(-self._logits)
         leverage = np.minimum(slopes * self.model.spread(self._terms), 1)
-        self._absorbed = self.model.noise * slopes * leverage
+        self._absorbed = self.model.noise * slopes * leverage * study.is_measured
         self._cells: list[tuple[np.ndarray, np.ndarray]] = []
 
     def over_cells(

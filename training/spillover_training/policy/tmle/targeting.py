@@ -41,7 +41,11 @@ class Targeting:
 
     @classmethod
     def fit(cls, outcome: np.ndarray, logits: np.ndarray, weights: np.ndarray) -> "Targeting":
-        weights = np.maximum(weights, _LEAST_WEIGHT)
+        """A unit whose outcome is NaN has neither a weight nor a residual."""
+        is_measured = ~np.isnan(outcome)
+        weights = np.maximum(weights, _LEAST_WEIGHT) * is_measured
+        if not is_measured.all():
+            outcome = np.where(is_measured, outcome, expit(logits))
 
         @cache
         def score(epsilon: float) -> float:

@@ -88,6 +88,7 @@ class Assignment:
         ]
         self._seen_count_terms = evaluate(terms, view)
         self._tilts = self._fit_tilts()
+        self._stands_for = self._fit_response()
         if settings.count_distribution == "poisson":
             self._seen = self._poisson(self.treated, np.stack([self.counts] * 2))
         else:
@@ -137,13 +138,27 @@ class Assignment:
             wanted = self._poisson(own, expected / np.maximum(totals, 1e-300))
         else:
             wanted = chances[self._seen_cells]
-        values = np.minimum(wanted / np.maximum(self._seen, 1e-150), self.cap)
+        values = np.minimum(self._stands_for * wanted / np.maximum(self._seen, 1e-150), self.cap)
         everyone = policy.kind != "shift" or self.study.treated_neighbours is None
         return Weights(values, self.cap, float((nodes if everyone else own).mean()), self._linked)
 
     def _logits(self, terms: np.ndarray, treated: np.ndarray) -> np.ndarray:
         fitted = regress(terms, treated.ravel(), model=self.settings.model)
         return fitted.predict(terms).clip(-20, 20)
+
+    def _fit_response(self) -> np.ndarray:
+        """How many units each one's outcome stands for: one over its chance of being measured.
+
+        That chance has a model in each arm, on the covariates and the share of treated neighbours.
+        """
+        is_measured = self.study.is_measured
+        stands_for = is_measured.astype(np.float64)
+        for arm in (self.treated == 0, self.treated == 1):
+            if 0 < is_measured[arm].sum() < arm.sum():
+                share = self.counts[arm] / np.maximum(self.view.degrees[arm], 1)
+                terms = np.column_stack([self._own_terms[arm], share])
+                stands_for[arm] /= expit(self._logits(terms, is_measured[arm].astype(float)))
+        return stands_for
 
     def _fit_tilts(self) -> list[np.ndarray]:
         """A binomial regression of the count, on top of what the neighbours' own model expects."""

@@ -16,8 +16,9 @@ from spillover_graphlib.schemas.build import (
     TOPICS,
     USER_COVARIATES,
 )
-from spillover_graphlib.schemas.ingest import ACCOUNTS, TWEETS
+from spillover_graphlib.schemas.ingest import TWEETS
 from spillover_graphlib.settings.recommend import RecommendSettings
+from spillover_training.data.covariates import account_attributes
 from spillover_training.recommend.data.corpus import (
     NONE,
     Corpus,
@@ -113,7 +114,7 @@ def read_build(
             "outcome": (spoken["sentiment"] > 0).astype(float),
         }
     )
-    return Data(corpus, keys, outcomes)
+    return Data(corpus, keys, outcomes, {})
 
 
 def _seconds(times: pa.ChunkedArray) -> np.ndarray:
@@ -159,11 +160,7 @@ def _people(build: Snapshot, users: pa.Array, profile: list[str]) -> pd.DataFram
     """Attributes by user node. Those given with `--accounts` replace ours of the same name."""
     covariates = build.read(USER_COVARIATES, ["node", "region", "account_age_days", *profile])
     people = covariates.to_pandas().set_index("node").reindex(range(len(users)))
-    accounts = build.read(ACCOUNTS)
-    given = accounts.append_column("node", pc.index_in(accounts["user_id"], users)).drop_null()
-    for attribute, rows in given.to_pandas().groupby("attribute"):
-        people[attribute] = rows.drop_duplicates("node").set_index("node")["value"]
-    return people
+    return people.assign(**account_attributes(build, users))
 
 
 def _own_words(build: Snapshot, users: pa.Array, hashtags: pa.Array) -> pd.DataFrame:

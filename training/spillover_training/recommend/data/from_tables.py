@@ -1,5 +1,7 @@
 """A corpus from a user's own `--interactions`, `--users` and `--items`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,7 +9,8 @@ import pyarrow as pa
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.graph.metapaths import Leg, sample_paths
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.tabular import Source, binary, read_table
+from spillover_graphlib.tabular import OwnTable, Role, Source, Taken
+from spillover_graphlib.tabular.ids import respelled
 from spillover_training.recommend.data.corpus import (
     AT_RANDOM,
     BY_TIME,
@@ -25,6 +28,12 @@ from spillover_training.recommend.data.sources import (
 )
 from spillover_training.recommend.data.vocabulary import Vocabulary
 
+_HEADINGS = {
+    Role.TIME: ("time", "timestamp"),
+    Role.SPLIT: ("split",),
+    Role.OUTCOME: ("outcome", "rating", "stars", "clicked", "click", "liked"),
+}
+_TOP_SHARE = 0.1
 _TRAIN, _VALID, _TEST = range(3)
 _SPLITS = {
     **dict.fromkeys(("train", "training"), _TRAIN),
@@ -46,27 +55,19 @@ def read_tables(
     items: "Source | None",
     group: str | None,
 ) -> Data:
-    ids, named = ["user_id", "item_id"], [group] if group else []
-    rows = read_table(
-        interactions,
-        settings.read,
-        required=ids,
-        text=[*ids, "split"],
-        times=["time", "timestamp"],
-        optional=["outcome", *named],
-        rest=False,
-    )
-    if rows.empty:
-        raise InputError("The interactions table has no rows.")
-    if "time" not in rows:
-        rows = rows.rename(columns={"timestamp": "time"})
-    rows = rows.drop(columns=[c for c in ("time", "split") if c in rows and rows[c].isna().all()])
-    _require_filled(rows, [*ids, "time", "split"], "interactions")
-    user, people = _number(rows["user_id"], _attributes(users, "user_id", settings, named))
-    listed = _attributes(items, "item_id", settings, [])
-    item, things = _number(rows["item_id"], listed)
+    given = _interactions(settings, interactions, group)
+    rows = given.frame
+    profiled = _attributes(users, "user_id", settings, group)
+    listed = _attributes(items, "item_id", settings, None)
+    user, people = _number(given, "user_id", profiled)
+    item, things = _number(given, "item_id", listed)
     if group and group not in people:
         people[group] = _group_of_rows(rows, user, group).reindex(range(len(people))).to_numpy()
+    outcomes = rows[["user_id", "item_id"]].assign(user=user, outcome=rows.get("outcome", np.nan))
+    liked_above = _liked_above(outcomes["outcome"], settings.recommend.liked_above)
+    if liked_above is not None:
+        is_use = ~(outcomes["outcome"] <= liked_above).to_numpy()
+        rows, user, item = rows[is_use], user[is_use], item[is_use]
     pairs, pair = np.unique(pair_codes(user, item), return_inverse=True)
     require_enough(len(pairs), len(things), "items")
 
@@ -97,15 +98,54 @@ def read_tables(
         test_from=horizons[1] if horizons else _TEST,
         split=split,
         item_traits=item_traits,
-        listed=things.index.isin(listed.index),
+        listed=things.index.isin(listed.frame.index if listed else []),
         owners=np.where(is_self, twins, NONE),
         twins=twins,
         groups=profiles["groups"],
         user_traits=profiles["user_traits"],
     )
     keys = vocabulary.keys(pa.array(people.index, pa.string()))
-    groups = np.array([*keys.groups, None])[corpus.groups[user]]
-    return Data(corpus, keys, rows[ids].assign(group=groups, outcome=_outcome(rows)))
+    outcomes["group"] = np.array([*keys.groups, None])[corpus.groups[outcomes.pop("user")]]
+    tables = {"interactions": given, "users": profiled, "items": listed}
+    facts = {
+        "columns": [row for name, each in tables.items() if each for row in each.facts(name)],
+        "liked_above": liked_above,
+        "unliked_rows": len(outcomes) - len(rows),
+    }
+    return Data(corpus, keys, outcomes, facts)
+
+
+def _interactions(settings: Settings, source: Source, group: str | None) -> Taken:
+    """With user_id and item_id and, if they are there, time, split, outcome and the group."""
+    table = OwnTable(source, settings.read, ["user_id", "item_id", "time", "split", "outcome"])
+    roles = {"user_id": Role.KEY, "item_id": Role.KEY}
+    found = {role: heading for role, names in _HEADINGS.items() if (heading := table.find(*names))}
+    roles |= {heading: role for role, heading in found.items()}
+    if group and table.find(group):
+        roles[group] = Role.GROUP
+    taken = table.take(roles)
+    if taken.frame.empty:
+        raise InputError("The interactions table has no rows.")
+    rows = taken.frame.rename(columns={heading: role.value for role, heading in found.items()})
+    rows = rows.drop(columns=[c for c in ("time", "split") if c in rows and rows[c].isna().all()])
+    _require_filled(rows, ["user_id", "item_id", "time", "split"], "interactions")
+    return replace(taken, frame=rows)
+
+
+def _liked_above(outcomes: pd.Series, stated: float | None) -> float | None:
+    """The outcome that a row must beat to count as a use; None if every row does.
+
+    That is the middle of a rating scale, and 0 for clicks, counts and amounts.
+    """
+    rows = outcomes.value_counts().sort_index()
+    if stated is not None or len(rows) < 2:
+        return stated
+    low, high = float(rows.index[0]), float(rows.index[-1])
+    is_scale = low >= 0 and 3 <= high <= 10 and (rows.index * 2 % 1 == 0).all()
+    # The top of a scale is a usual answer, while the greatest of some counts is rare.
+    if is_scale and rows.iloc[-1] > _TOP_SHARE * rows.max():
+        return (low + high) / 2
+    return 0.0 if low <= 0 < high else None
 
 
 def _require_filled(rows: pd.DataFrame, columns: list[str], table: str) -> None:
@@ -118,33 +158,37 @@ def _require_filled(rows: pd.DataFrame, columns: list[str], table: str) -> None:
 
 
 def _attributes(
-    source: "Source | None", key: str, settings: Settings, named: list[str]
-) -> pd.DataFrame:
+    source: "Source | None", key: str, settings: Settings, group: str | None
+) -> Taken | None:
     """A `--users` or `--items` table by id, which may be headed `user_id`, `item_id` or `id`."""
     if source is None:
-        return pd.DataFrame(index=pd.Index([], dtype=object))
-    table = key.replace("_id", "s")
-    rows = read_table(source, settings.read, text=[key, "id"], optional=named).drop_duplicates()
-    if key not in rows and "id" not in rows:
-        raise InputError(f"The {table} table needs a column {key}; it has {', '.join(rows)}.")
-    key = key if key in rows else "id"
-    _require_filled(rows, [key], table)
-    if len(repeats := rows[key][rows[key].duplicated()]):
+        return None
+    name, table = key.replace("_id", "s"), OwnTable(source, settings.read, [key, "id"])
+    heading = table.find(key, "id") or table.require(key)
+    roles = {heading: Role.KEY} | ({group: Role.GROUP} if group and table.find(group) else {})
+    taken = table.take(roles, Role.ATTRIBUTE)
+    rows = taken.frame.drop_duplicates()
+    _require_filled(rows, [heading], name)
+    if len(repeats := rows[heading][rows[heading].duplicated()]):
         raise InputError(
-            f"The {table} table has rows that disagree about {key} {repeats.iloc[0]}. "
+            f"The {name} table has rows that disagree about {heading} {repeats.iloc[0]}. "
             "Keep one row for each."
         )
-    return rows.set_index(key)
+    return replace(taken, frame=rows.set_index(heading))
 
 
-def _number(ids: pd.Series, attributes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+def _number(given: Taken, key: str, described: Taken | None) -> tuple[np.ndarray, pd.DataFrame]:
     """Each row's place among all ids, sorted, and the attributes in that order."""
-    codes, used = pd.factorize(ids)
-    if len(attributes) and not used.isin(attributes.index).any():
-        raise InputError(
-            f"No {ids.name} of the interactions, such as {used[0]}, is in the table of attributes, "
-            f"whose ids look like {attributes.index[0]}. Write them the same way in both."
-        )
+    codes, used = pd.factorize(given.frame[key])
+    attributes = described.frame if described else pd.DataFrame(index=used[:0])
+    if described and len(attributes):
+        alike = respelled(*(pa.array(ids, pa.string()) for ids in (used, attributes.index)))
+        if alike or not used.isin(attributes.index).any():
+            own, other = alike or (used[0], attributes.index[0])
+            raise InputError(
+                f"The {key} columns do not match: {given.origin} has {own}, and "
+                f"{described.origin} has {other}. Write the ids the same way in both."
+            )
     everyone = used.union(attributes.index).sort_values()
     return everyone.get_indexer(used)[codes], attributes.reindex(everyone)
 
@@ -213,10 +257,3 @@ def _stages(split: pd.Series) -> np.ndarray:
             f"The split column holds {split[stage.isna()].iloc[0]!r}; write train, valid or test."
         )
     return stage.to_numpy(float)
-
-
-def _outcome(rows: pd.DataFrame) -> np.ndarray:
-    if "outcome" not in rows:
-        return np.full(len(rows), np.nan)
-    outcome = rows["outcome"]
-    return outcome.to_numpy(float) if pd.api.types.is_numeric_dtype(outcome) else binary(outcome)

@@ -1,7 +1,7 @@
 """What the readers of a build and of users' own tables share."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ class Data(NamedTuple):
     keys: Keys
     outcomes: pd.DataFrame
     """What bounds are made from: user_id, item_id, group and outcome of each interaction."""
+    facts: dict[str, Any]
+    """How a user's own tables were read."""
 
 
 def require_enough(pairs: int, items: int, what: str) -> None:

@@ -28,11 +28,11 @@ class Vocabulary:
         return np.arange(self.size - len(keys), self.size, dtype=np.int32)
 
     def add_traits(self, kind: str, attributes: pd.DataFrame) -> np.ndarray:
-        """Tokens [rows, columns]. Numbers are binned; a value that one row alone has is dropped."""
+        """Tokens [rows, columns]. Numbers and dates are binned; a lone value is dropped."""
         tokens = np.full(attributes.shape, NONE, np.int32)
         for place, (name, values) in enumerate(attributes.items()):
-            if pd.api.types.is_numeric_dtype(values) and values.nunique() > _BINS:
-                values = np.ceil(values.astype(float).rank(pct=True) * _BINS)
+            if values.dtype.kind in "iufM" and values.nunique() > _BINS:
+                values = np.ceil(values.rank(pct=True) * _BINS)
             codes, levels = pd.factorize(values, sort=True)
             counts = np.bincount(codes[codes >= 0], minlength=len(levels))
             kept = np.argsort(-counts, kind="stable")[: min(_COMMONEST_VALUES, (counts > 1).sum())]
