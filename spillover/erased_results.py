@@ -18,13 +18,12 @@ import pyarrow.compute as pc
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Lake, NoLongerKept, Snapshot
 from spillover_graphlib.lake.step import Step
+from spillover_graphlib.lake.tombstones import SERIAL, key_columns, spellings
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.ingest import TWEETS
 from spillover_graphlib.schemas.table import STRING, Table
 from spillover_jobs.forget.forgotten import HIDDEN, Forgotten, edited
 
-_SERIAL = r"^\d{1,7}$"
-"""An id so short that a user's own tables may well give it to both a user and an item."""
 _VALUE = re.compile(r"""(?<==)[^\s'",]+|(?<=['"])[^\s'"]+(?=['"])|\b\d{8,}\b""")
 """Where a label or an expression may hold an account: `column=name`, `'name'` or a long number."""
 _RUN = ("run_id", "run_name")
@@ -78,8 +77,7 @@ class _Finder:
 
     def cleaned(self, table: Table, rows: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
         """The rows that stay. Those that go are added to `removed`."""
-        texts = [f.name for f in table.columns if f.type == STRING and f.name not in _RUN]
-        if keys := [name for name in texts if name.endswith("_id")]:
+        if keys := key_columns(table.schema):
             found = [self._find(rows, name, removed.names) for name in keys]
             named, alike = (reduce(pc.or_, each) for each in zip(*found, strict=True))
             removed.rows += named.true_count
@@ -102,8 +100,8 @@ class _Finder:
         on_tweets = pc.is_in(runs, self._runs_on_tweets)
         # On the tweets, a word that is also a handle is a hashtag.
         own = pc.unique(ids.filter(pc.invert(on_tweets))).drop_null().to_pylist()
-        spelled = [id for id in own if any(name in self._forgotten for name in _spellings(id))]
-        met.update(name for id in spelled for name in _spellings(id))
+        spelled = [id for id in own if any(name in self._forgotten for name in spellings(id))]
+        met.update(name for id in spelled for name in spellings(id))
         alike = pc.if_else(
             on_tweets, self._forgotten.among(ids), pc.is_in(ids, pa.array(spelled, STRING))
         )
@@ -111,7 +109,7 @@ class _Finder:
             alike = pc.and_not(alike, pc.is_in(runs, self._runs_by_row_number))
         named = alike
         if column != "unit_id" and not column.endswith("user_id"):
-            is_sure = pc.or_(on_tweets, pc.invert(pc.match_substring_regex(ids, _SERIAL)))
+            is_sure = pc.or_(on_tweets, pc.invert(pc.match_substring_regex(ids, SERIAL)))
             if column == "node_id":
                 is_sure = pc.or_kleene(is_sure, pc.ends_with(rows["metapath"], "user"))
             named = pc.and_(alike, is_sure.fill_null(False))
@@ -119,18 +117,10 @@ class _Finder:
         return pc.or_(named, pc.and_(on_tweets, pc.is_in(tweet_ids, self._tweets))), alike
 
 
-def _spellings(key: str) -> list[str]:
-    """What a key in a user's own table may stand for: an id, rtweet's `x123`, or a bare handle."""
-    if key.isdigit():
-        return [key]
-    handle = f"@{key.removeprefix('@').lower()}"
-    return [key, handle, *re.findall(r"^x(\d{8,})$", key)]
-
-
 def _hidden(text: str, forgotten: Forgotten) -> str:
     def hide(value: re.Match[str]) -> str:
-        is_theirs = any(name in forgotten for name in _spellings(value[0]))
-        return HIDDEN if is_theirs and not re.match(_SERIAL, value[0]) else value[0]
+        is_theirs = any(name in forgotten for name in spellings(value[0]))
+        return HIDDEN if is_theirs and not re.match(SERIAL, value[0]) else value[0]
 
     return _VALUE.sub(hide, forgotten.without_handles(text))
 

@@ -21,7 +21,7 @@ from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import TABLES
-from spillover_graphlib.schemas.commits import FORGETTING
+from spillover_graphlib.schemas.commits import FORGETTING, UPKEEP
 from spillover_graphlib.schemas.commits import TABLES as COMMIT_TABLES
 from spillover_graphlib.schemas.ingest import DUMP_FILES
 from spillover_graphlib.settings import Settings
@@ -115,7 +115,8 @@ def _remove_history(lake: Lake, settings: Settings) -> bool:
             tables.append(table)
         for table in tables:
             upkeep.erase_history(step, table)
-        storage.remove_folder(lake.path("_checkpoints"))
+        for command in {table.step for table in TABLES.values()}.union(UPKEEP):
+            storage.remove_folder(lake.path("_checkpoints", command))
         models = lake.path("models")
         storage.remove_files(models, filter(_MODEL.fullmatch, storage.file_sizes(models)))
         files = storage.file_sizes(lake.uri, recursive=False)
@@ -157,7 +158,7 @@ def _summary(lake: Lake, facts: dict[str, Any], unknown: list[str]) -> list[str]
         f"Forgot {facts['accounts']:,} accounts, whom {facts['result_rows']:,} result rows named. "
         "Earlier table versions, checkpoints and saved models are gone.",
         "Estimates rest on the earlier data until you run the questions again. Your dumps and own "
-        "tables are untouched: a later ingest skips these accounts, but own tables are read whole.",
+        "tables are untouched, but later ingests and results leave these accounts out.",
     ]
     if unknown:
         lines.append(

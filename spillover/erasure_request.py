@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.tombstones import account_hash
 from spillover_graphlib.schemas.commits import FORGETTING
 from spillover_graphlib.schemas.ingest import PROFILES, USERS
 from spillover_graphlib.settings.read import ReadSettings
 from spillover_graphlib.tabular import read_table
-from spillover_jobs.forget.forgotten import Forgotten, account_hash
+from spillover_jobs.forget.forgotten import Forgotten
 
 _NUMBER = re.compile(r"""(?:=?["'])?\d[\d.,eE+]*"?""")
 _HANDLE = re.compile(

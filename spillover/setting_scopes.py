@@ -6,6 +6,7 @@ one call must be one that the call uses, or must describe the lake as it is.
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ParamSpec
 
@@ -110,6 +111,8 @@ def _idle(settings: Settings, has_tables: bool) -> Iterator[tuple[tuple[str, ...
     """The settings that others, or the kind of input, leave without effect, and why."""
     if has_tables:
         yield ("policy.hashtag", "recommend.items"), "on your own tables"
+    if settings.spark.remote or {"SPARK_REMOTE", "PYSPARK_GATEWAY_PORT"} & os.environ.keys():
+        yield ("spark.cores", "spark.memory_gb", "spark.conf"), "on a cluster, which has its own"
     if settings.ingest.sentiment != "model":
         yield ("ingest.sentiment_model",), "unless ingest.sentiment is model"
     if settings.build.cutoff is not None:

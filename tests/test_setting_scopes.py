@@ -50,6 +50,7 @@ def accepted(name, lake, **options):
         ("bounds", {"items": ["a", "b"]}, {"bounds.top_items": 3}, "Give it to `recommend`"),
         ("forget", {"users": ["1"]}, {"build.topics": 5}, "does not use"),
         ("run", {"dumps": "a"}, {"lake.keep": 1}, "Give it to `maintain`"),
+        ("build", {}, {"spark": {"remote": "sc://127.0.0.1:1", "cores": 2}}, "on a cluster"),
         ("report", {}, {"training.workers": 2}, "does not use"),
     ],
 )

@@ -61,6 +61,7 @@ def test_own_tables_lose_the_account_in_every_run_version_and_file(lake, tmp_pat
     for name in (*leftovers, "recommendations/_delta_log/00000000000000000099.json#1"):
         storage.write_bytes(lake.path(name), b"u-zed")
     storage.write_bytes(lake.path("models", "mine", "weights.safetensors"), b"not the lake's")
+    storage.write_bytes(lake.path("_checkpoints", "my stream", "offsets"), b"not the lake's")
     spillover.maintain(lake.uri)
     (users := tmp_path / "users.csv").write_text("\ufeffUser ID\r\n u-zed \r\n")
 
@@ -74,9 +75,11 @@ def test_own_tables_lose_the_account_in_every_run_version_and_file(lake, tmp_pat
     assert len(pl.read_delta(lake.path("recommendations"))) == 8
     with pytest.raises(InputError, match="no longer kept"):
         lake.at(lake.commits()[0])
-    own_run(lake, users=["new"])
+    assert storage.read_bytes(lake.path("_checkpoints", "my stream", "offsets"))
+    own_run(lake, users=["new", "u-zed"])
+    assert traces(lake, "u-zed") == {}
     spillover.maintain(lake.uri)
-    assert len(pairs(lake.latest())) == 4 + 3
+    assert len(pairs(lake.latest())) == 4 + 2
 
 
 def test_an_item_that_shares_a_users_serial_number_stays(any_lake):

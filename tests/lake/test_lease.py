@@ -8,7 +8,7 @@ import pytest
 from obstore.exceptions import GenericError
 from obstore.store import S3Store
 
-from spillover_graphlib.errors import OperationError
+from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import lease
 from spillover_graphlib.lake import step as steps
 from spillover_graphlib.lake.snapshot import Lake
@@ -46,6 +46,18 @@ def test_a_holder_whose_replies_are_lost_keeps_its_lock_and_its_work(lake, monke
     monkeypatch.setattr(lease, "S3Store", SimpleNamespace(from_url=lossy))
     assert keys(write(lake, "a").tables) == ["a"]
     assert len(landed) > 4
+
+
+def test_an_outage_is_worth_another_try_but_wrong_keys_are_not(lake, monkeypatch):
+    def fail(_):
+        raise GenericError("503 Service Unavailable")
+
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(InputError, match="Cannot write"):
+        write(lake, "a")
+    monkeypatch.setattr(lease.Lease, "_read", fail)
+    with pytest.raises(OperationError, match="503"):
+        write(lake, "a")
 
 
 @pytest.mark.parametrize("stalls_at", ["nodes", "runs"])

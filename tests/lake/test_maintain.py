@@ -67,6 +67,17 @@ def test_neither_a_declined_run_nor_maintain_itself_holds_old_files(lake):
     assert parquet_files(lake, NODES) == 2
 
 
+def test_a_plain_maintain_keeps_as_much_as_the_lake_was_told_to(lake):
+    for number in range(9):
+        with begin(lake, "note", Settings(lake={"keep": 100} if number == 0 else {})) as step:
+            step.commit("")
+    for _ in range(2):
+        spillover.maintain(lake.uri)
+    assert not any(commit.expired for commit in lake.commits() if commit.step == "note")
+    maintain(lake, keep=8)
+    assert lake.commits()[0].expired
+
+
 def test_it_clears_a_dead_writers_work_for_plain_readers_too(lake):
     build(lake, 1)
     with begin(lake, "build", Settings()) as dead:

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError, PreconditionError
 from obstore.store import S3Store
 
+from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.delta import delta_address
@@ -41,7 +42,8 @@ class Lease:
             self._store = S3Store.from_url(delta_address(uri), client_options=client)
             self._acquire()
         except (BaseError, FileNotFoundError) as error:
-            raise InputError(
+            # A store that refuses us needs other settings; one that does not answer, another try.
+            raise (OperationError if isinstance(error, GenericError) else InputError)(
                 f"Cannot write to {uri}; check the bucket and the AWS_* variables. "
                 f"{str(error).splitlines()[0]}"
             ) from None
@@ -86,6 +88,10 @@ class Lease:
                 if now - began >= self._settings.wait_seconds:
                     raise TimeoutError
                 changed_at = now
+            if watched is None and content != _FREE:
+                progress.note(
+                    f"Waiting for the writer that holds {self._uri}, or for its lease to end."
+                )
             watched = content
             is_abandoned = now - changed_at >= self._settings.lease_seconds
             if (content == _FREE or is_abandoned) and self._write():

@@ -3,12 +3,13 @@
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock, Timeout
 
+from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake
@@ -68,7 +69,12 @@ class _FolderLock:
         self._file = FileLock(folder / "_lock")
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self._file.acquire(timeout=settings.wait_seconds)
+            with suppress(Timeout):
+                self._file.acquire(timeout=0)
+            if not self._file.is_locked:
+                if settings.wait_seconds:
+                    progress.note(f"Waiting for the command that is writing to {folder}.")
+                self._file.acquire(timeout=settings.wait_seconds)
         except Timeout:
             raise
         except OSError as error:

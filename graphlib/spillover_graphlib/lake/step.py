@@ -20,6 +20,7 @@ from spillover_graphlib.lake.delta import delta_address, delta_options, last_wit
 from spillover_graphlib.lake.lock import Lock, locked
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import DESCRIPTION, Lake, Snapshot
+from spillover_graphlib.lake.tombstones import without_forgotten
 from spillover_graphlib.memory import PeakMemory
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORMAT_VERSION
@@ -99,6 +100,8 @@ class Step:
             _write(self.delta(table), _stream(table, rows), "overwrite")
             return
         stream = _stream(table, rows, {"run_name": self.name, "run_id": self.id})
+        if "build_id" not in self.facts:  # A build holds no forgotten account.
+            stream = without_forgotten(stream, self.before)
         quoted = self.name.replace("'", "''")
         _write(self.delta(table), stream, "overwrite", f"run_name = '{quoted}'")
 

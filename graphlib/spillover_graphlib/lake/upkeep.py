@@ -27,7 +27,9 @@ _SMALL_FILES = 8
 
 def maintain(lake: Lake, settings: Settings) -> Result:
     """Merge small files, and free what only commits older than the last `lake.keep` name."""
-    lake.require_commits()
+    commits = lake.require_commits()
+    if "keep" not in settings.lake.model_fields_set:
+        settings = settings.updated({"lake.keep": _keep_of(commits, settings.lake.keep)})
     with begin(lake, "maintain", settings) as step:
         # Deleting comes first, since it makes the room that compacting needs.
         with step.timed("vacuum"):
@@ -87,6 +89,15 @@ def erase_history(step: Step, table: Table) -> None:
         return path == "_delta_log/_last_checkpoint" or path.rpartition("/")[2] in used
 
     step.remove_files(table, sorted(p for p in storage.file_sizes(folder) if not is_needed(p)))
+
+
+def _keep_of(commits: Sequence[Commit], default: int) -> int:
+    """A `lake.keep` above the default stays with the lake, since deleting cannot be undone."""
+    for commit in reversed(commits):
+        keep = commit.chosen("lake").lake.keep
+        if keep > default or commit.step == "maintain":
+            return max(keep, default)
+    return default
 
 
 def _let_go(step: Step) -> list[int]:

@@ -1,15 +1,14 @@
 """Keeping forgotten accounts out of the tables, knowing only hashes of their ids and handles."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.lake.tombstones import account_hash
 from spillover_graphlib.schemas.ingest import TOMBSTONES
 
 if TYPE_CHECKING:
@@ -38,12 +37,6 @@ _PASTED = re.compile(
 )
 """The ways in which people and apps credit a tweet whose words they paste."""
 _QUOTATION = re.compile(r"""(?<!\w)b?['"].*""", re.DOTALL)
-
-
-@lru_cache(maxsize=65_536)
-def account_hash(name: str) -> str:
-    """Of an id, or of an `@handle` in any case."""
-    return hashlib.sha256((name.lower() if name.startswith("@") else name).encode()).hexdigest()
 
 
 def tweet_references(schema: pa.Schema) -> list[str]:

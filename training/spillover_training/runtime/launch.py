@@ -55,7 +55,8 @@ def launch(
 
 def _fingerprint(step: Step, job: object) -> str:
     """Names the code, settings and data, so that no other run resumes these checkpoints."""
-    digest = xxhash.xxh3_128(step.settings.model_dump_json().encode())
+    shaping = step.settings.model_dump_json(exclude={"lake", "spark", "training"})
+    digest = xxhash.xxh3_128(shaping.encode())
     for package in (spillover_graphlib, spillover_training):
         for source in sorted(Path(package.__path__[0]).rglob("*.py")):
             digest.update(source.read_bytes())
