@@ -1,4 +1,4 @@
-"""Error of the unit effects on BlogCatalog and IHDP, through the command with default settings.
+"""Error of the unit effects on ACIC, IHDP and BlogCatalog, through the command with defaults.
 
 python -m benchmarks.effects_accuracy [--draws 10]
 """
@@ -38,22 +38,27 @@ def score(units, edges=None):
     )
 
 
+def show(name, tables, edges=None):
+    scores = pd.DataFrame(score(units, edges) for units in tables)
+    print(f"{name}, {len(scores)} draws\n{scores.mean().round(3).to_string()}")
+    print("√PEHE by draw:", *scores["√PEHE of effect"].round(2), end="\n\n", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=10, help="of BlogCatalog")
     options = parser.parse_args()
-    ihdp = pd.DataFrame(score(pd.read_csv(path)) for path in sorted(DATA.glob("ihdp/ihdp_*.csv")))
-    print(f"IHDP, {len(ihdp)} replications\n{ihdp.mean().round(3).to_string()}\n", flush=True)
+    show("ACIC 2016", map(pd.read_parquet, sorted(DATA.glob("acic/draw_*.parquet"))))
+    show("IHDP", map(pd.read_csv, sorted(DATA.glob("ihdp/ihdp_*.csv"))))
     draws, edges, features = (
         pd.read_parquet(DATA / "blogcatalog" / f"{name}.parquet")
         for name in ("draws", "edges", "features")
     )
-    blogs = pd.DataFrame(
-        score(draws[draws["draw"] == draw].drop(columns="draw").merge(features, on="id"), edges)
+    blogs = (
+        draws[draws["draw"] == draw].drop(columns="draw").merge(features, on="id")
         for draw in range(options.draws)
     )
-    print(f"BlogCatalog, {len(blogs)} draws\n{blogs.mean().round(3).to_string()}")
-    print("√PEHE by draw:", *blogs["√PEHE of effect"].round(2))
+    show("BlogCatalog", blogs, edges)
 
 
 if __name__ == "__main__":

@@ -89,9 +89,9 @@ def main():
     parser.add_argument("--thin", type=int, default=0, help="studies with few treated authors")
     parser.add_argument("--users", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="the first study's")
-    parser.add_argument("--ridges-only", action="store_true", help="leave the networks out")
+    parser.add_argument("--ridges-only", action="store_true", help="leave the other learners out")
     options = parser.parse_args()
-    networks = () if options.ridges_only else ("dgrl",)
+    networks = () if options.ridges_only else ("boosting", "dgrl")
 
     def run_all(scenarios, count):
         plan = enumerate(islice(cycle(scenarios.items()), count), options.seed)

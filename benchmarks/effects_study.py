@@ -28,7 +28,7 @@ def observe(simulated: SimulatedStudy, seed: int = 0) -> Study:
     return assemble(seen, SETTINGS.folds, seed)
 
 
-def analyse(simulated: SimulatedStudy, seed: int = 0, networks=("dgrl",)) -> Analysis:
+def analyse(simulated: SimulatedStudy, seed: int = 0, networks=("boosting", "dgrl")) -> Analysis:
     """The headline exactly as the command computes it. DRL plays no part in it."""
     study = observe(simulated, seed)
     check_answerable(study.node, study.treated, study.outcome, "authors")

@@ -47,6 +47,23 @@ UNIT_EFFECTS = result_table(
     ),
 )
 
+EFFECT_GROUPS = result_table(
+    "effect_groups",
+    "effects",
+    "group of the units of the study `all`",
+    (
+        column("grouping", STRING, "A covariate of your own table, or `(predicted effect)`."),
+        column("position", LONG, "The group's place in its grouping, from 1."),
+        column("group", STRING, "A category, or a third or a fifth of the units."),
+        column("estimate", DOUBLE, "The average effect in the group."),
+        column("ci_low", DOUBLE, "The lower end of its 95% interval."),
+        column("ci_high", DOUBLE, "The upper end."),
+        column("standard_error", DOUBLE, "Allows for clusters, authors and neighbours."),
+        column("units", LONG, "Units in the group."),
+        column("treated_units", LONG, "The treated ones among them."),
+    ),
+)
+
 BALANCE = result_table(
     "balance",
     "effects",

@@ -80,14 +80,14 @@ def test_unit_effects_use_neighbours_hidden_traits_only_if_they_change_the_effec
     analysis = analyse(
         SimulatedStudy(base.authors, base.posts.assign(outcome=outcome), base.edges), networks=()
     )
-    error = unit_effects(analysis.study, analysis.blend.outcome) - effect
+    error = unit_effects(analysis.study, analysis.blend) - effect
     assert error.std() < (0.2 if in_both_arms else 0.7) * influence.std()
 
 
 def test_noise_that_neighbours_share_does_not_become_unit_effects():
     for seed in range(3):
         analysis = analyse(simulate_study(1500, seed, effect=0), networks=())
-        assert unit_effects(analysis.study, analysis.blend.outcome).std() < 0.15
+        assert unit_effects(analysis.study, analysis.blend).std() < 0.15
 
 
 def test_many_covariates_reach_neighbours_as_their_principal_components():

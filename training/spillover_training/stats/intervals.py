@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -45,33 +46,54 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Dependence:
-    """Which units may share noise: an author's, neighbours', and those with a common neighbour."""
+    """Which units may share noise.
+
+    They are an author's, a cluster's, neighbours', and those with a common neighbour.
+    """
 
     author: np.ndarray
+    """[n] each unit's author, or its cluster if there are clusters, numbered from 0."""
+    place: np.ndarray
     """[n] each unit's place in `nodes`."""
     nodes: np.ndarray
     links: csr_array | None
     """The undirected adjacency matrix of all nodes."""
 
     @classmethod
-    def of(cls, node: np.ndarray, graph: Graph | None) -> "Dependence":
-        nodes, author = np.unique(node, return_inverse=True)
-        return cls(author, nodes, graph and undirected(graph).matrix())
+    def of(
+        cls, node: np.ndarray, graph: Graph | None, cluster: np.ndarray | None = None
+    ) -> "Dependence":
+        nodes, place = _renumber(node)
+        author = place if cluster is None else _renumber(cluster)[1]
+        return cls(author, place, nodes, graph and undirected(graph).matrix())
 
     def subset(self, rows: np.ndarray) -> "Dependence":
-        places, author = np.unique(self.author[rows], return_inverse=True)
-        return Dependence(author, self.nodes[places], self.links)
+        places, place = _renumber(self.place[rows])
+        author = place if self.author is self.place else _renumber(self.author[rows])[1]
+        return Dependence(author, place, self.nodes[places], self.links)
 
     @cached_property
-    def _reach(self) -> tuple[np.ndarray, np.ndarray, csr_array, csr_array]:
-        """Of the authors with neighbours: places, degrees, and links to each other and to all."""
+    def _reach(self) -> "_Reach":
         assert self.links is not None
         degrees = np.diff(self.links.indptr)[self.nodes]
         linked = np.flatnonzero(degrees)
         rows = self.links[self.nodes[linked]]
         around = rows.T.tocsr()
-        among = rows[:, self.nodes[linked]]
-        return linked, degrees[linked], among, around[np.flatnonzero(np.diff(around.indptr))]
+        around = around[np.flatnonzero(np.diff(around.indptr))]
+        among, within = rows[:, self.nodes[linked]], None
+        author = np.empty(len(self.nodes), np.intp)
+        author[self.place] = self.author
+        author = author[linked]
+        if self.author is not self.place:
+            # Pairs in one cluster count fully already, so the graph must not count them again.
+            first, second = among.nonzero()
+            apart = author[first] != author[second]
+            among = csr_array((np.ones(apart.sum()), (first[apart], second[apart])), among.shape)
+            shared, member = around.nonzero()
+            pairs = shared.astype(np.int64) * len(self.author) + author[member]
+            cells, cell = np.unique(pairs, return_inverse=True)
+            within = csr_array((np.ones(len(cell)), (cell, member)), (len(cells), len(linked)))
+        return _Reach(linked, author, degrees[linked], among, around, within)
 
     def interval(self, estimate: Linearised) -> Estimate:
         """A variance clustered by author, plus the covariances along the graph where positive.
@@ -85,22 +107,45 @@ class Dependence:
         inflation = (1 - np.minimum(leverage, 0.9)) ** -0.5
         noise = np.bincount(self.author, estimate.noise) * inflation
         own = np.square(noise + np.bincount(self.author, estimate.spread) * inflation).sum()
-        error = np.sqrt(own + self._covariances(noise))
+        error = np.sqrt(own + self._covariances(estimate.noise, inflation))
         shares = np.square(leverage)
         freedom = max(shares.sum() ** 2 / np.square(shares).sum() - 1, 2)
         reach = stdtrit(freedom, 0.975) * error
         value = float(estimate.value)
         return Estimate(value, float(value - reach), float(value + reach), float(error), freedom)
 
-    def _covariances(self, noise: np.ndarray) -> float:
+    def _covariances(self, noise: np.ndarray, inflation: np.ndarray) -> float:
         """Neighbours count fully, and other pairs by the cosine of their sets of neighbours.
 
         The latter is summed around each shared neighbour, so a hub's pairs are never listed.
         """
         if self.links is None:
             return 0
-        linked, degrees, among, around = self._reach
-        noise = noise[linked]
-        neighbours = noise @ (among @ noise)
-        siblings = np.square(around @ (noise / np.sqrt(degrees))).sum() - np.square(noise).sum()
+        reach = self._reach
+        noise = np.bincount(self.place, noise)[reach.linked] * inflation[reach.author]
+        neighbours = noise @ (reach.among @ noise)
+        shares = noise / np.sqrt(reach.degrees)
+        counted = noise if reach.within is None else reach.within @ shares
+        siblings = np.square(reach.around @ shares).sum() - np.square(counted).sum()
         return max(neighbours, 0) + max(siblings, 0)
+
+
+class _Reach(NamedTuple):
+    """The L nodes that have units and neighbours."""
+
+    linked: np.ndarray
+    """[L] their places in `Dependence.nodes`."""
+    author: np.ndarray
+    degrees: np.ndarray
+    among: csr_array
+    """[L, L] the links between them."""
+    around: csr_array
+    """A row for each node that is a neighbour of some of them, which marks those."""
+    within: csr_array | None
+    """The same with a row for each such node and cluster."""
+
+
+def _renumber(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers that occur, in order, and each one's place among them, without sorting."""
+    occurs = np.bincount(numbers) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[numbers]

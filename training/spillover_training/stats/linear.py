@@ -44,15 +44,24 @@ def fit_arms(
     gram = np.add(*(np.kron(np.outer(c, c), m[0]) for c, m in zip(codes, moments, strict=True)))
     cross = np.add(*(np.kron(c, m[1]) for c, m in zip(codes, moments, strict=True)))
     groups = np.r_[blocks, np.where(blocks > 0, blocks + blocks.max(), 0)]
-    penalties = np.where(groups > 0, 10 * repeats, _NO_PENALTY)
-    total = np.square(y[rows]).sum()
-    for _ in range(10):
-        solution, freedom = _posterior(gram, cross, penalties)
-        misfit = max(total - solution @ (2 * cross - gram @ solution), 1e-6 * len(rows))
-        noise = misfit / max(len(rows) - repeats * freedom.sum(), len(rows) / 10)
-        penalties = _penalties(solution, freedom, groups, noise * repeats, len(rows))
+    penalties = _best_penalties(gram, cross, np.square(y[rows]).sum(), groups, repeats, len(rows))
     fits = (np.split(_posterior(gram, cross, penalties * factor)[0], 2) for factor in (1, 0.1))
     return [shared[:, None] + difference[:, None] * shifts for shared, difference in fits]
+
+
+def fit_weighted(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    blocks: np.ndarray,
+    repeats: float,
+) -> np.ndarray:
+    """The coefficients [P] of a ridge. `weights` and `weights * y²` should average about one."""
+    gram, cross = _moments(x, rows, (weights * y)[rows], weights[rows])
+    total = weights[rows] @ np.square(y[rows])
+    penalties = _best_penalties(gram, cross, total, blocks, repeats, len(rows))
+    return _posterior(gram, cross, penalties)[0]
 
 
 def fit_arms_plainly(x: np.ndarray, y: np.ndarray, treated: np.ndarray) -> np.ndarray:
@@ -80,14 +89,21 @@ def predict(x: np.ndarray, coefficients: np.ndarray, rows: np.ndarray | None = N
 
 
 def log_loss(logits: np.ndarray, treated: np.ndarray) -> float:
-    return float(np.logaddexp(0, np.where(treated, -logits, logits)).mean())
+    # This is several times faster than np.logaddexp.
+    sizes = np.abs(logits)
+    return float(
+        (np.log1p(np.exp(-sizes)) + sizes / 2).mean() - (treated - 0.5) @ logits / len(sizes)
+    )
 
 
 def _newton(
     x: np.ndarray, treated: np.ndarray, rows: np.ndarray, blocks: np.ndarray | None, repeats: float
 ) -> tuple[np.ndarray, np.ndarray]:
     arm, size = treated[rows], x.shape[1]
+    enough = 1e-9 if blocks is None else 2e-5
     if len(rows) > _WARM_START_ROWS:
+        # From so near, a step that gains this little leaves next to nothing for another.
+        enough = enough if blocks is None else 5e-3 * arm.var()
         solution, penalties = _newton(x, treated, rows[::8], blocks, repeats)
     else:
         solution = np.r_[logit((arm.sum() + 0.5) / (len(arm) + 1)), np.zeros(size - 1)]
@@ -111,9 +127,22 @@ def _newton(
             if gain > -1e-9:
                 solution, logits = moved, moved_logits
                 break
-        if gain < (1e-9 if blocks is None else 2e-5) * len(rows):
+        if gain < enough * len(rows):
             break
     return solution, penalties
+
+
+def _best_penalties(
+    gram: np.ndarray, cross: np.ndarray, total: float, groups: np.ndarray, repeats: float, rows: int
+) -> np.ndarray:
+    """For a linear regression whose target has `total` as its sum of squares."""
+    penalties = np.where(groups > 0, 10 * repeats, _NO_PENALTY)
+    for _ in range(10):
+        solution, freedom = _posterior(gram, cross, penalties)
+        misfit = max(total - solution @ (2 * cross - gram @ solution), 1e-6 * rows)
+        noise = misfit / max(rows - repeats * freedom.sum(), rows / 10)
+        penalties = _penalties(solution, freedom, groups, noise * repeats, rows)
+    return penalties
 
 
 def _posterior(
@@ -157,4 +186,4 @@ def _moments(
 def _chunks(x: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     for start in range(0, len(rows), _CHUNK):
         place = slice(start, start + _CHUNK)
-        yield place, x[rows[place]]
+        yield place, x.take(rows[place], axis=0)

@@ -9,13 +9,14 @@ import numpy as np
 from spillover_graphlib.cores import in_threads
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects.designs.classical import Classical
-from spillover_training.effects.designs.contrasts import contrast, find_overlap, inverse_weights
+from spillover_training.effects.designs.contrasts import aipw, contrast, find_overlap
 from spillover_training.effects.designs.spillover import network_effects
 from spillover_training.effects.diagnostics.balance import balance, effective_size
 from spillover_training.effects.diagnostics.robustness import Robustness
 from spillover_training.effects.findings import HEADLINE, Findings, Row
 from spillover_training.effects.learners.blend import Blend, factual
 from spillover_training.effects.learners.cross_fitting import Learned
+from spillover_training.effects.learners.models import LIGHT
 from spillover_training.effects.study import Study, count_authors
 from spillover_training.stats.intervals import Dependence, Estimate, Linearised
 from spillover_training.stats.linear import log_loss
@@ -45,8 +46,7 @@ class Analysis:
         self.headline = self._add(HEADLINE, "ate", basis)
         self._add(HEADLINE, "att", self._aipw(blend.adjustment.held_out, "att"))
         if not self.overlap.included.all():
-            weights = inverse_weights(study.treated, self.overlap.propensity, "ate")
-            everyone = contrast(study.treated, study.outcome, weights, blend.adjustment.held_out)
+            everyone = aipw(study, blend.adjustment.held_out, self.overlap.propensity)
             self._add(f"{HEADLINE}_untrimmed", "ate", everyone)
         raw = contrast(study.treated, study.outcome, np.ones(len(study)))
         self._add("difference_in_means", "ate", raw)
@@ -65,10 +65,12 @@ class Analysis:
 
     @classmethod
     def of(cls, study: Study, learned: Learned, settings: EffectsSettings, seed: int) -> "Analysis":
-        return cls(study, learned, Dependence.of(study.node, study.graph), settings, seed)
+        dependence = Dependence.of(study.node, study.graph, study.cluster)
+        return cls(study, learned, dependence, settings, seed)
 
     def add_network_effects(self) -> None:
-        estimates = network_effects(self.study, self.blend.adjustment.held_out, self.overlap)
+        estimates, shape = network_effects(self.study, self.blend.adjustment.held_out, self.overlap)
+        self.findings.facts["spillover_shape"] = shape
         for estimand, basis in estimates.items():
             self._add(HEADLINE, estimand, basis)
 
@@ -152,13 +154,12 @@ class Analysis:
             }
             for target, (learners, weights) in targets.items()
             for name, prediction in learners.items()
+            if name == "light_ridge" or not name.startswith(LIGHT)
         ]
 
     def _aipw(self, predictions: np.ndarray, estimand: str) -> Linearised:
-        treated, included = self.study.treated, self.overlap.included
-        weights = included * inverse_weights(treated, self.overlap.propensity, estimand)
-        population = included if estimand == "ate" else included & treated
-        return contrast(treated, self.study.outcome, weights, predictions, population)
+        overlap = self.overlap
+        return aipw(self.study, predictions, overlap.propensity, overlap.included, estimand)
 
     def _add(self, estimator: str, estimand: str, basis: Linearised) -> Estimate:
         estimate = self.dependence.interval(basis)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_training.data.design import is_quantity
 from spillover_training.effects.study import LEAST_AUTHORS, count_authors
 
 _CHANCE = 1e-4
@@ -30,6 +31,12 @@ class Clusters:
     labels: tuple[str, ...]
     """Columns that only name clusters, or parts of them. They can be no covariates."""
 
+    def describe(self, node: np.ndarray) -> str:
+        """A sentence on the clusters of the rows in `node`."""
+        reason = ", since the treatment is the same within each" if self.detected else ""
+        count = count_authors(self.codes[node])
+        return f"Intervals are clustered by the {count:,} values of {self.column}{reason}."
+
 
 def find_clusters(columns: pd.DataFrame, arms: np.ndarray, named: str | None) -> Clusters | None:
     """The clusters of the column `named`, or else the largest within which treatment is constant.
@@ -50,7 +57,7 @@ def find_clusters(columns: pd.DataFrame, arms: np.ndarray, named: str | None) ->
     }
     # A column with few values that fixes the treatment is a lack of overlap, and is reported so.
     found = [name for name in shared if _fewest(shared[name][known], treated) >= LEAST_AUTHORS]
-    found.sort(key=lambda name: (shared[name].max(), _is_quantity(columns[name])))
+    found.sort(key=lambda name: (shared[name].max(), is_quantity(columns[name])))
     if (name := named or next(iter(found), None)) is None:
         return None
     codes = _codes(columns[name])
@@ -65,7 +72,7 @@ def find_clusters(columns: pd.DataFrame, arms: np.ndarray, named: str | None) ->
             f"{named}, so the interval would be too narrow. Use --cluster {found[0]}."
         )
     assigned = _is_constant(treated, codes[known])
-    labels = [other for other in found if not _is_quantity(columns[other])]
+    labels = [other for other in found if not is_quantity(columns[other])]
     labels += [named] if named and assigned and named not in labels else []
     return Clusters(name, codes, named is None, assigned, tuple(labels))
 
@@ -76,8 +83,8 @@ def _sharing_treatment(column: pd.Series, arms: np.ndarray) -> np.ndarray | None
     first = known[:_GLANCE]
     if not len(known) or not _is_constant(arms[first], _codes(column.iloc[first])):
         return None
-    if _is_quantity(column) and _hardly_repeats(column.to_numpy(np.float64, na_value=np.nan)):
-        return None
+    if column.dtype == np.float64 and column.iloc[first].is_unique:
+        return None  # It is a measurement, which would take long to number.
     codes = _codes(column)
     sizes, share = np.bincount(codes[known]), arms[known].mean()
     if sizes @ sizes < _LEAST_SIZE * len(known) or not 0 < share < 1:
@@ -85,12 +92,6 @@ def _sharing_treatment(column: pd.Series, arms: np.ndarray) -> np.ndarray | None
     sizes = sizes[sizes > 1]
     chance = np.logaddexp(sizes * np.log(share), sizes * np.log1p(-share)).sum()
     return codes if chance < np.log(_CHANCE) and _is_constant(arms[known], codes[known]) else None
-
-
-def _hardly_repeats(values: np.ndarray) -> bool:
-    """Sorting tells this of a measured quantity much sooner than numbering its values."""
-    ordered = np.sort(values)
-    return np.count_nonzero(ordered[1:] == ordered[:-1]) < len(values) / 100
 
 
 def _codes(column: pd.Series) -> np.ndarray:
@@ -109,7 +110,3 @@ def _is_constant(values: np.ndarray, within: np.ndarray) -> bool:
 
 def _fewest(codes: np.ndarray, treated: np.ndarray) -> int:
     return min(count_authors(codes[treated]), count_authors(codes[~treated]))
-
-
-def _is_quantity(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column)

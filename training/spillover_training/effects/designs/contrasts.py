@@ -21,7 +21,7 @@ def contrast(
     """The difference in weighted mean outcomes, with weights normalised within each arm.
 
     With `predictions` [n, 2] for both arms it is AIPW: the mean predicted effect in the
-    `population` (bool [n]; by default all units), plus the contrast of the prediction errors.
+    `population` (weights [n]; by default all units), plus the contrast of the prediction errors.
     """
     arm = treated.astype(np.intp)
     leverage = weights / np.bincount(arm, weights)[arm]
@@ -48,6 +48,27 @@ def inverse_weights(treated: np.ndarray, propensity: np.ndarray, estimand: str) 
     """Weights that make both arms stand for all units (`ate`) or for the treated (`att`)."""
     odds = odds_of_other_arm(treated, propensity)
     return 1 + odds if estimand == "ate" else np.where(treated, 1, odds)
+
+
+def aipw(
+    study: Study,
+    predictions: np.ndarray,
+    propensity: np.ndarray,
+    among: np.ndarray | None = None,
+    estimand: str = "ate",
+    rows: np.ndarray | slice = slice(None),
+) -> Linearised:
+    """AIPW for the units marked in `among`, and for the rows like them that lack an outcome.
+
+    The arguments are for all n units, and the result is for `rows` alone.
+    """
+    treated = study.treated[rows]
+    counts = np.ones(len(treated)) if among is None else among[rows].astype(np.float64)
+    if study.response is not None:
+        counts /= study.response[rows, int(estimand == "att")]
+    weights = counts * inverse_weights(treated, propensity[rows], estimand)
+    population = counts if estimand == "ate" else counts * treated
+    return contrast(treated, study.outcome[rows], weights, predictions[rows], population)
 
 
 @dataclass(frozen=True)

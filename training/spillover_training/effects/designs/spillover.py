@@ -1,25 +1,47 @@
 """Direct, spillover and total effects, among the units that have neighbours.
 
-The outcome is taken to be linear in the neighbour exposure within each arm. Each slope is estimated
-from the part of the exposure that covariates and graph do not predict, with the partially linear
-score of Chernozhukov et al., "Double/debiased machine learning for treatment and structural
+Within each arm, the outcome follows the neighbours' exposure along a curve whose shape the data
+choose: a line in the share exposed, or in their count, or steps in their count. The curve is
+estimated from the part of the exposure that covariates and graph do not predict, with the partially
+linear score of Chernozhukov et al., "Double/debiased machine learning for treatment and structural
 parameters".
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import bdtrc
 
-from spillover_training.effects.designs.contrasts import Overlap, contrast, inverse_weights
+from spillover_training.effects.designs.contrasts import Overlap, aipw
 from spillover_training.effects.learners.blend import factual
-from spillover_training.effects.learners.features import Block
+from spillover_training.effects.learners.features import Block, degree_cap
 from spillover_training.effects.study import LEAST_AUTHORS, Study, count_authors
 from spillover_training.stats import linear
 from spillover_training.stats.intervals import Linearised
 
+LINE = "a line in the share of neighbours exposed"
+_MOST_STEPS = 8
+_PRICE = 3.0
+"""The fall in deviance that pays for a coefficient, and once more for leaving the line."""
 
-def network_effects(study: Study, outcome: np.ndarray, overlap: Overlap) -> dict[str, Linearised]:
-    """Those of the three that enough authors bear on, from held-out predictions [n, 4].
+
+@dataclass(frozen=True)
+class _Curve:
+    """What the exposure adds to the outcome in one arm, as a mean over units of both arms."""
+
+    shape: str
+    to_usual: Linearised
+    """From no neighbour exposed to the exposure as it was."""
+    to_all: Linearised
+    """From no neighbour exposed to all of them."""
+
+
+def network_effects(
+    study: Study, outcome: np.ndarray, overlap: Overlap
+) -> tuple[dict[str, Linearised], str | None]:
+    """Those of the three that enough authors bear on, and the shape of the spillover in words.
+
+    `outcome` holds held-out predictions [n, 4].
 
     direct: own treatment, with the neighbours' exposure as it was.
     spillover: from no neighbour exposed to all of them, for an untreated unit.
@@ -28,25 +50,25 @@ def network_effects(study: Study, outcome: np.ndarray, overlap: Overlap) -> dict
     treated = study.treated
     among = overlap.included & ~np.isnan(study.exposure)
     if min(count_authors(study.node[among & arm]) for arm in (treated, ~treated)) < LEAST_AUTHORS:
-        return {}
-    weights = among * inverse_weights(treated, overlap.propensity, "ate")
-    direct = contrast(treated, study.outcome, weights, outcome, among)
+        return {}, None
+    direct = aipw(study, outcome, overlap.propensity, among)
     if not _varies(study, among & ~treated):
-        return {"direct": direct}
+        return {"direct": direct}, None
 
-    surprise = np.zeros(len(study))
-    surprise[among] = _unexpected_exposure(study, among)
-    untreated = _slope(study, outcome, surprise * ~treated)
-    if not _varies(study, among & treated):
-        return {"direct": direct, "spillover": untreated}
-    exposed, usual = _slope(study, outcome, surprise * treated), study.exposure[among].mean()
-    total = replace(
-        direct,
-        value=direct.value + usual * untreated.value + (1 - usual) * exposed.value,
-        noise=direct.noise + usual * untreated.noise + (1 - usual) * exposed.noise,
-        leverage=usual * untreated.leverage + (1 - usual) * exposed.leverage,
-    )
-    return {"direct": direct, "spillover": untreated, "total": total}
+    expected = _expected_exposure(study, among)
+    untreated = _curve(study, outcome, among, expected, arm=False)
+    found = {"direct": direct, "spillover": untreated.to_all}
+    if _varies(study, among & treated):
+        exposed = _curve(study, outcome, among, expected, arm=True)
+        parts = untreated.to_usual, exposed.to_all, exposed.to_usual
+        usual = study.exposure[among].mean()
+        found["total"] = replace(
+            direct,
+            value=direct.value + parts[0].value + parts[1].value - parts[2].value,
+            noise=direct.noise + parts[0].noise + parts[1].noise - parts[2].noise,
+            leverage=usual * parts[0].leverage + (1 - usual) * parts[1].leverage,
+        )
+    return found, untreated.shape
 
 
 def _varies(study: Study, rows: np.ndarray) -> bool:
@@ -56,13 +78,13 @@ def _varies(study: Study, rows: np.ndarray) -> bool:
     return count_authors(study.node[unusual]) >= LEAST_AUTHORS
 
 
-def _unexpected_exposure(study: Study, among: np.ndarray) -> np.ndarray:
-    """The neighbour exposure less its cross-fitted prediction."""
+def _expected_exposure(study: Study, among: np.ndarray) -> np.ndarray:
+    """[among] the cross-fitted prediction of the neighbour exposure."""
     x, blocks = study.features[:, :-1], study.blocks[:-1]
     assert study.blocks[-1] == Block.EXPOSURE
-    scale = study.exposure[among].std()
-    y = (study.exposure - study.exposure[among].mean()) / scale
-    repeats = linear.design_effect(y[among], study.node[among])
+    centre, scale = study.exposure[among].mean(), study.exposure[among].std()
+    y = (study.exposure - centre) / scale
+    repeats = linear.design_effect(y[among], study.kin[among])
     for_fold = np.zeros(len(study))
     for fold in np.unique(study.fold[among]):
         rows, held_out = (
@@ -70,19 +92,86 @@ def _unexpected_exposure(study: Study, among: np.ndarray) -> np.ndarray:
         )
         _, arms = linear.fit_arms(x, y, study.treated, rows, blocks, repeats)
         for_fold[held_out] = factual(linear.predict(x, arms, held_out), study.treated[held_out])
-    return scale * (y - for_fold)[among]
+    return centre + scale * for_fold[among]
 
 
-def _slope(study: Study, outcome: np.ndarray, surprise: np.ndarray) -> Linearised:
-    """The slope in the exposure, among the units whose `surprise` is not zero."""
-    used = surprise != 0
-    surprise = used * (surprise - surprise[used].mean())
-    exposure = np.where(used, study.exposure - study.exposure[used].mean(), 0)
+def _curve(
+    study: Study, outcome: np.ndarray, among: np.ndarray, expected: np.ndarray, arm: bool
+) -> _Curve:
+    assert study.graph is not None
+    in_arm = study.treated[among] == arm
+    rows = np.flatnonzero(among)[in_arm]
+    share, degree = study.exposure[among], study.graph.degrees(study.node[among]).astype(np.int64)
+    count, cap = np.rint(share * degree), degree_cap(degree)
+    steps = _steps(count[in_arm], study.node[rows])
+
+    def columns(share: np.ndarray, count: np.ndarray) -> np.ndarray:
+        """The share, the count, with a hub's scaled down, and whether it reaches each step."""
+        return np.column_stack([share, share * np.minimum(degree, cap), count[:, None] >= steps])
+
+    observed = columns(share, count)
+    ends = observed.mean(axis=0), columns(np.ones(len(share)), degree).mean(axis=0)
+    usual = columns(expected, count)[in_arm]
+    usual[:, 2:] = bdtrc(
+        np.minimum(steps - 1, degree[in_arm, None]),
+        degree[in_arm, None],
+        expected[in_arm, None].clip(0, 1),
+    )
+    observed = observed[in_arm] - observed[in_arm].mean(axis=0)
+    usual -= usual.mean(axis=0)
     # Take the learners' own slope back out, leaving what they predict from all else.
-    rest = factual(outcome, study.treated) - factual(outcome[:, 2:], study.treated) * exposure
-    errors = study.outcome - rest
-    errors -= errors[used].mean()
-    strength = surprise @ exposure
-    slope = surprise @ errors / strength
-    noise = surprise * (errors - slope * exposure) / strength
-    return Linearised(slope, noise, np.zeros(len(study)), surprise**2 / (surprise @ surprise))
+    errors = study.outcome[rows] - outcome[rows, int(arm)]
+    errors += outcome[rows, 2 + arm] * observed[:, 0]
+    errors -= errors.mean()
+
+    repeats = linear.design_effect(errors, study.kin[rows])
+    shape, used = _best_shape(observed, usual, errors, repeats)
+    observed, usual = observed[:, used], usual[:, used]
+    surprise = observed - usual
+    solver = np.linalg.pinv(surprise.T @ observed) @ surprise.T
+    if shape != LINE:
+        # The learners, being linear in the share, took part of the curve for an effect of degree.
+        errors -= usual @ np.linalg.lstsq(usual, errors - observed @ (solver @ errors))[0]
+    slopes = solver @ errors
+    errors -= observed @ slopes
+
+    def rise(end: np.ndarray) -> Linearised:
+        weights, noise, leverage = end[used] @ solver, np.zeros(len(study)), np.zeros(len(study))
+        noise[rows], leverage[rows] = weights * errors, weights**2 / (weights @ weights or 1)
+        return Linearised(end[used] @ slopes, noise, np.zeros(len(study)), leverage)
+
+    return _Curve(shape, *map(rise, ends))
+
+
+def _steps(count: np.ndarray, node: np.ndarray) -> np.ndarray:
+    """Counts of exposed neighbours at which the curve may step, with enough authors between."""
+    steps, low = [], 0
+    candidates = np.unique(np.r_[1:5, np.rint(5 * 1.4 ** np.arange(20))]).astype(np.int64)
+    for step in candidates[candidates <= count.max()]:
+        sides = (count >= low) & (count < step), count >= step
+        if min(count_authors(node[side]) for side in sides) >= LEAST_AUTHORS:
+            steps.append(low := step)
+    return np.array(steps[:_MOST_STEPS], np.int64)
+
+
+def _best_shape(
+    observed: np.ndarray, usual: np.ndarray, errors: np.ndarray, repeats: float
+) -> tuple[str, list[int]]:
+    """The shape, and its columns, that fits best for its number of coefficients."""
+    steps = list(range(2, observed.shape[1]))
+    shapes = {
+        LINE: [0],
+        "a line in the number of neighbours exposed": [1],
+        "steps in the number of neighbours exposed": steps,
+        "steps and a line in the number of neighbours exposed": [1, *steps],
+        "steps in the number of neighbours exposed, and a line in their share": [0, *steps],
+    }
+
+    def cost(shape: str) -> float:
+        x = np.hstack([observed[:, shapes[shape]], usual])
+        left = errors - x @ np.linalg.lstsq(x.T @ x, x.T @ errors, 1e-10)[0]
+        deviance = len(errors) / repeats * np.log(left @ left + 1e-9 * (errors @ errors) or 1)
+        return deviance + _PRICE * (len(shapes[shape]) + (shape != LINE))
+
+    best = min((shape for shape in shapes if shapes[shape]), key=cost)
+    return best, shapes[best]

@@ -1,4 +1,8 @@
-"""An effect for each unit: the difference of its two predicted outcomes.
+"""An effect for each unit: the difference of its two predicted outcomes, corrected by an R-learner.
+
+The outcome models spend most of their effort on what both arms share. The R-learner (Nie and Wager,
+"Quasi-Oracle Estimation of Heterogeneous Treatment Effects") looks in their held-out errors for the
+part of the effect that they missed.
 
 Covariates miss part of what a node brings to its own and its neighbours' outcomes. So each node
 also gets an unobserved trait in each arm, fitted to the prediction errors by a sparse ridge, if
@@ -6,15 +10,17 @@ that predicts held-out authors. These traits use neighbours' outcomes, so no ave
 interval ever draws on them.
 """
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import lsqr
 
-from spillover_training.effects.learners.blend import factual
-from spillover_training.effects.learners.cross_fitting import Prediction
+from spillover_training.effects.learners import boosting
+from spillover_training.effects.learners.blend import Blend, factual
 from spillover_training.effects.learners.features import degree_cap
+from spillover_training.effects.learners.flexible import plain_columns, spline_features
 from spillover_training.effects.study import LEAST_AUTHORS, Study
 from spillover_training.stats import linear
 
@@ -22,15 +28,22 @@ _CANDIDATES = tuple(product((0.75, 0.0, 1.5), (0.7, 0.35, 1.5)))
 """The weight of a node's own trait, and the ridge's damping, both relative to a typical row."""
 _LEAST_GAIN = 12.0
 """The fall in held-out deviance below which traits are taken to be noise."""
+_LEAST_SUPPORT = 2.33
+"""The z statistic below which the R-learner is taken to have found noise."""
 _LEAST_EVIDENCE = 9.2
 """The 99% point of Wald's statistic for a difference between the arms in two slopes."""
 
 
-def unit_effects(study: Study, outcome: Prediction) -> np.ndarray:
+def unit_effects(study: Study, blend: Blend, seed: int = 0) -> np.ndarray:
     """[n] from all folds' models together."""
-    folds = len(np.unique(study.fold))
+    outcome, folds = blend.outcome, np.count_nonzero(np.bincount(study.fold))
     both = (outcome.held_out[:, :2] + (folds - 1) * outcome.in_sample[:, :2]) / folds
-    both += _recalibration(study, outcome.held_out[:, :2], both)
+    held_out = outcome.held_out[:, :2]
+    recalibration = _recalibration(study, held_out)
+    errors = study.outcome - factual(held_out + recalibration(held_out), study.treated)
+    both += recalibration(both)
+    missed = _missed_effects(study, errors, blend.propensity, seed)
+    both += missed[:, None] * ([0, 1] - blend.propensity[:, None])
     effects = both[:, 1] - both[:, 0]
     if study.graph is not None:
         rows = np.flatnonzero(study.graph.degrees(study.node))
@@ -39,8 +52,37 @@ def unit_effects(study: Study, outcome: Prediction) -> np.ndarray:
     return effects
 
 
-def _recalibration(study: Study, held_out: np.ndarray, both: np.ndarray) -> np.ndarray:
-    """[n, 2] what a quadratic in both arms' predictions adds, as fitted to the held-out errors.
+def _missed_effects(
+    study: Study, errors: np.ndarray, propensity: np.ndarray, seed: int
+) -> np.ndarray:
+    """[n] the R-learner's ridge, splines and trees, as far as held-back authors bear them out."""
+    surprise = study.treated - propensity.clip(0.01, 0.99)
+    weights = surprise**2 / np.square(surprise).mean()
+    scale = errors.std() / surprise.std() or 1.0
+    target, (rows, held_back) = (
+        errors / surprise / scale,
+        study.hold_back(np.arange(len(study)), seed),
+    )
+    repeats = linear.design_effect(weights * target, study.kin)
+    x = study.features
+    ridge = linear.fit_weighted(x, target, weights, rows, study.blocks, repeats)
+    if joined := spline_features(study, rows, target, weights, ridge[:, None], repeats, seed):
+        x, blocks = joined
+        ridge = linear.fit_weighted(x, target, weights, rows, blocks, repeats)
+    fitted = (x @ ridge.astype(np.float32)).astype(np.float64)
+    x = study.features[:, plain_columns(study)]
+    if trees := boosting.boost(x, boosting.Target(target, fitted, weights), rows, held_back, seed):
+        fitted += boosting.predict(trees, x)
+
+    moves = (weights * fitted)[held_back]
+    votes = np.bincount(study.kin[held_back], moves * target[held_back])
+    if votes.sum() <= _LEAST_SUPPORT * np.linalg.norm(votes):
+        return np.zeros(len(study))
+    return scale * fitted * min(1, votes.sum() / (moves @ fitted[held_back]))
+
+
+def _recalibration(study: Study, held_out: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """What a quadratic in both arms' predictions [n, 2] adds, as fitted to the held-out errors.
 
     It lets the larger arm's model inform the smaller's, and follows a curved link.
     """
@@ -57,7 +99,7 @@ def _recalibration(study: Study, held_out: np.ndarray, both: np.ndarray) -> np.n
     arms, _ = linear.fit_arms(
         basis(held_out), errors / scale, study.treated, everyone, blocks, repeats
     )
-    return scale * basis(both) @ arms
+    return lambda both: scale * basis(both) @ arms
 
 
 def _trait_effects(study: Study, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -7,7 +7,13 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 from scipy.special import expit
 
-from spillover_training.effects.learners.cross_fitting import Learned, Prediction, main_network
+from spillover_training.effects.learners.cross_fitting import (
+    Learned,
+    Prediction,
+    main_network,
+    stand_in,
+)
+from spillover_training.effects.learners.models import LIGHT
 from spillover_training.effects.study import Study
 from spillover_training.stats.linear import log_loss
 
@@ -16,7 +22,7 @@ from spillover_training.stats.linear import log_loss
 class Blend:
     outcome: Prediction
     adjustment: Prediction
-    """`outcome` with the lightly penalised ridge in the place of the other: for average effects."""
+    """`outcome` with each learner in its lightly penalised form: for average effects."""
     treatment: Prediction
     outcome_weights: dict[str, float]
     treatment_weights: dict[str, float]
@@ -27,13 +33,14 @@ class Blend:
 
     @classmethod
     def of(cls, study: Study, learned: Learned) -> "Blend":
-        candidates = "ridge", main_network(study), "pooled"
+        candidates = "ridge", "splines", "boosting", main_network(study), "pooled"
         outcomes = {name: learned.outcome[name] for name in candidates if name in learned.outcome}
         shares = _outcome_weights(study, outcomes)
         intercept, weights = _treatment_weights(study.treated, learned.treatment)
+        light = {name: learned.outcome[stand_in(LIGHT + name, learned.outcome)] for name in shares}
         return cls(
             outcome=_mix(outcomes, shares),
-            adjustment=_mix(outcomes | {"ridge": learned.outcome["light_ridge"]}, shares),
+            adjustment=_mix(light, shares),
             treatment=_mix(learned.treatment, weights, intercept),
             outcome_weights=shares,
             treatment_weights=weights,
@@ -49,6 +56,7 @@ def _mix(
     learners: Mapping[str, Prediction], weights: Mapping[str, float], intercept: float = 0
 ) -> Prediction:
     parts = [(weights[name], learner) for name, learner in learners.items()]
+    parts = [part for part in parts if part[0]] or parts
     return Prediction(
         np.add(intercept, sum(weight * part.held_out for weight, part in parts)),
         np.add(intercept, sum(weight * part.in_sample for weight, part in parts)),
@@ -82,7 +90,7 @@ def _treatment_weights(
         gradient = columns @ (expit(logits) - treated) / len(treated)
         return log_loss(logits, treated) / variance, gradient / variance
 
-    start = np.r_[centres[1], 1, np.zeros(len(learners) - 1)]
+    start = np.r_[centres[1:].mean(), np.full(len(learners), 1 / len(learners))]
     bounds = [(None, None), *[(0, 2)] * len(learners)]
     weights = minimize(loss, start, jac=True, bounds=bounds).x
     return weights[0] - weights @ centres, dict(zip(learners, weights[1:].tolist(), strict=True))

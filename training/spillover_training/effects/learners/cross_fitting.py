@@ -1,18 +1,21 @@
 """Fits the models of the outcome and the treatment, each fold's on the other folds' authors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import torch
 
+from spillover_graphlib.cores import in_threads
 from spillover_graphlib.settings.effects import EffectsSettings
-from spillover_training.effects.learners.features import Block
+from spillover_training.effects.learners.models import LIGHT, OutcomeModels, TreatmentModels
 from spillover_training.effects.learners.networks import OutcomeNetwork, TreatmentNetwork, train
 from spillover_training.effects.study import Study
 from spillover_training.runtime.worker import Worker
-from spillover_training.stats import linear
+
+_ADDS_TO = {"boosting": "splines", "splines": "ridge"}
 
 
 @dataclass(frozen=True)
@@ -41,35 +44,49 @@ _Fold = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
 def cross_fit(
     worker: Worker, study: Study, settings: EffectsSettings, seed: int, networks: Sequence[str]
 ) -> Learned:
-    """Fit the ridges and the `networks` named: any of `dgrl` and `drl`.
+    """Fit the ridges and the learners named in `networks`: any of `boosting`, `dgrl` and `drl`.
 
-    With any of those comes a network for the treatment.
+    With boosting come the splines, and with either network comes one for the treatment.
     """
     return combine_folds(study, worker.run(fold_jobs(study, settings, seed, networks)))
 
 
 def fold_jobs(
-    study: Study, settings: EffectsSettings, seed: int, networks: Sequence[str]
+    study: Study, settings: EffectsSettings, seed: int, learners: Sequence[str]
 ) -> list[Callable[[Worker], _Fold]]:
     return [
-        partial(_fit_fold, study, settings, seed, networks, fold=fold)
+        partial(_fit_fold, study, settings, seed, learners, fold=fold)
         for fold in np.unique(study.fold).tolist()
     ]
 
 
 def combine_folds(study: Study, fits: Sequence[_Fold]) -> Learned:
-    folds = np.unique(study.fold).tolist()
+    members = [np.flatnonzero(study.fold == fold) for fold in np.unique(study.fold)]
 
     def collect(target: int, learner: str) -> Prediction:
-        outputs = [fit[target][learner] for fit in fits]
+        outputs = [fit[target][stand_in(learner, fit[target])] for fit in fits]
         held_out = np.empty_like(outputs[0])
-        for fold, output in zip(folds, outputs, strict=True):
-            held_out[study.fold == fold] = output[study.fold == fold]
-        return Prediction(held_out, (sum(outputs) - held_out) / (len(folds) - 1))
+        for rows, output in zip(members, outputs, strict=True):
+            held_out[rows] = output[rows]
+        return Prediction(held_out, (sum(outputs) - held_out) / (len(fits) - 1))
 
     return Learned(
-        *({name: collect(target, name) for name in fits[0][target]} for target in (0, 1))
+        *(
+            {name: collect(target, name) for name in sorted({n for f in fits for n in f[target]})}
+            for target in (0, 1)
+        )
     )
+
+
+def stand_in(learner: str, fitted: Container[str]) -> str:
+    """The learner, or if it found nothing to add, the one that it would have added to."""
+    while learner not in fitted:
+        name = learner.removeprefix(LIGHT)
+        if name != learner and (name in fitted or name not in _ADDS_TO):
+            learner = name
+        else:
+            learner = learner.replace(name, _ADDS_TO[name])
+    return learner
 
 
 def main_network(study: Study) -> str:
@@ -81,67 +98,28 @@ def _fit_fold(
     study: Study,
     settings: EffectsSettings,
     seed: int,
-    networks: Sequence[str],
+    learners: Sequence[str],
     worker: Worker,
     fold: int,
 ) -> _Fold:
-    rows = np.flatnonzero(study.fold != fold)
-    x, treated, node = study.features, study.treated, study.node[rows]
-    centre, scale = study.outcome[rows].mean(), study.outcome[rows].std() or 1.0
-    y = (study.outcome - centre) / scale
+    rows, seed = np.flatnonzero(study.fold != fold), seed * settings.folds + fold
 
-    repeats = linear.design_effect(treated[rows], node)
-    logits = {
-        "ridge": x @ linear.fit_logit(x, treated, rows, study.blocks, repeats).astype(x.dtype)
-    }
-    ridges = linear.fit_arms(x, y, treated, rows, study.blocks, linear.design_effect(y[rows], node))
-    outcomes = {
-        name: (x @ arms.astype(x.dtype), arms[study.blocks == Block.EXPOSURE].sum(axis=0))
-        for name, arms in zip(("ridge", "light_ridge"), ridges, strict=True)
-    }
+    def fit(kind: type[TreatmentModels | OutcomeModels]) -> Any:
+        models = kind(study, rows, seed)
+        if "boosting" in learners:
+            models.add_flexible()
+        return models
 
-    seed = seed * settings.folds + fold
+    threads = torch.get_num_threads() if "boosting" in learners else 1
+    treatment, outcome = in_threads(fit, (TreatmentModels, OutcomeModels), threads)
+    networks = [name for name in learners if name != "boosting"]
     for name in networks:
-        build = partial(
-            OutcomeNetwork, study, rows, settings, name == "dgrl", seed, y, logits["ridge"]
-        )
+        given = name == "dgrl", seed, outcome.target, treatment.logits["ridge"]
+        build = partial(OutcomeNetwork, study, rows, settings, *given)
         network = train(worker, f"{name}, fold {fold + 1}", build, len(rows), settings, seed)
-        outcomes[name] = network.predict(), network.slopes.detach().cpu().numpy()
+        outcome.add(name, network.predict(), network.slopes.detach().cpu().numpy())
     if networks:
         other = partial(TreatmentNetwork, study, rows, settings, study.graph is not None, seed)
         name = f"treatment, fold {fold + 1}"
-        logits["network"] = train(worker, name, other, len(rows), settings, seed).predict()
-
-    # A held-out outlier must not be extrapolated far beyond every outcome that was seen.
-    margin = np.ptp(y[rows]) / 4
-    limits = y[rows].min() - margin, y[rows].max() + margin
-    in_units = {}
-    for name, (both, slopes) in outcomes.items():
-        errors = y[rows] - both[rows, treated[rows].astype(int)]
-        both = both + _hashtag_shifts(study, rows, errors, np.ones(len(rows)))[:, None]
-        columns = centre + scale * both.clip(*limits), np.tile(scale * slopes, (len(y), 1))
-        in_units[name] = np.hstack(columns, dtype=np.float64)
-    for name, values in logits.items():
-        chance = expit(values[rows].astype(np.float64))
-        shifts = _hashtag_shifts(study, rows, treated[rows] - chance, chance * (1 - chance))
-        logits[name] = (values + shifts.clip(-2, 2)).clip(-20, 20)
-    return in_units, logits
-
-
-def _hashtag_shifts(
-    study: Study, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray
-) -> np.ndarray:
-    """[n] a random intercept for each hashtag, since only the commonest have a column.
-
-    It is one Newton step on the training errors, shrunk by how far authors disagree.
-    """
-    hashtags, hashtag = study.hashtag.max() + 1, study.hashtag[rows]
-    if hashtag.min() == hashtag.max():
-        return np.zeros(len(study))
-    pairs, pair = np.unique(study.node[rows] * hashtags + hashtag, return_inverse=True)
-    noise = np.bincount(pairs % hashtags, np.bincount(pair, errors) ** 2, hashtags)
-    total = np.bincount(hashtag, errors, hashtags)
-    weight = np.bincount(hashtag, curvature, hashtags) + 1e-9
-    spread = max(0, ((total**2 - noise) / (weight + 1)).sum() / weight.sum())
-    noise = np.maximum(noise, weight * np.square(errors).sum() / weight.sum()) + 1e-12
-    return (spread * weight * total / (spread * weight**2 + noise))[study.hashtag]
+        treatment.add("network", train(worker, name, other, len(rows), settings, seed).predict())
+    return outcome.predictions, treatment.logits

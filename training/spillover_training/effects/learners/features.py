@@ -11,7 +11,7 @@ from scipy import linalg
 from spillover_graphlib.cores import in_threads, together
 from spillover_graphlib.graph.csr import Graph, aggregate
 from spillover_graphlib.graph.sampler import ALL, sample_rows
-from spillover_training.data.design import design_matrix
+from spillover_training.data.design import Design, coded_columns, design_matrix, is_quantity
 from spillover_training.effects.designs.clusters import Clusters
 from spillover_training.effects.learners.embeddings import spectral_positions
 from spillover_training.effects.study import Study, assign_folds
@@ -61,8 +61,8 @@ class Observations:
     exposure: np.ndarray
     units: pd.DataFrame
     """Covariates that differ among an author's units. A categorical `hashtag` groups them."""
-    levels: int | None = None
-    """The most categories of a covariate that get a column; see `numeric_columns`."""
+    levels: int = 60
+    """The most categories of a covariate that get a column. Beyond that, all get an intercept."""
     clusters: Clusters | None = None
     """Groups of nodes that share their noise."""
     arms: np.ndarray | None = None
@@ -72,9 +72,10 @@ class Observations:
 
 def assemble(seen: Observations, folds: int, seed: int) -> Study:
     everyone = np.arange(len(seen.node))
+    codes = coded_columns(seen.nodes, seen.node, seen.outcome, seen.treated)
     positions, of_nodes, of_units = together(
         lambda: seen.graph and spectral_positions(seen.graph, seed),
-        lambda: design_matrix(seen.nodes, seen.levels, ranks=True),
+        lambda: design_matrix(seen.nodes, seen.levels, ranks=True, codes=codes),
         lambda: design_matrix(seen.units, seen.levels, ranks=True),
     )
     own = [
@@ -95,19 +96,41 @@ def assemble(seen: Observations, folds: int, seed: int) -> Study:
         parts.append(_Part(Block.EXPOSURE, centred[:, None], everyone))
     blocks = np.repeat([part.block for part in parts], [part.table.shape[1] for part in parts])
     has_hashtags = "hashtag" in seen.units
+    categories = {name: level[seen.node] for name, level in _wide(seen.nodes, codes, of_nodes)}
+    cluster = seen.clusters.codes[seen.node] if seen.clusters else None
+    splits = bool(
+        seen.clusters and not seen.clusters.assigned and seen.clusters.column in seen.nodes
+    )
+    kin = seen.node if cluster is None or splits else cluster
+    widest = max(categories.values(), key=np.max, default=None)
     return Study(
         node=seen.node,
         treated=seen.treated,
         outcome=seen.outcome,
         exposure=seen.exposure,
         hashtag=seen.units["hashtag"].cat.codes.to_numpy(int) if has_hashtags else everyone * 0,
-        fold=assign_folds(seen.node, seen.treated, folds, seed),
+        fold=assign_folds(kin, seen.treated, folds, seed, widest),
         features=_standardised(parts, blocks),
         blocks=blocks,
         origins=np.array([o for part in parts for o in part.origins or [""] * part.table.shape[1]]),
         graph=seen.graph,
         node_features=node_features,
+        categories=categories,
+        cluster=cluster,
+        splits_clusters=splits,
     )
+
+
+def _wide(
+    frame: pd.DataFrame, codes: list[str], design: Design
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The categories of which some level has no column, with each row's level; 0 if missing."""
+    for name, column in frame.items():
+        if name in codes or not is_quantity(column):
+            level, values = pd.factorize(column, sort=True)
+            has_none = name not in design.origins and len(values) > 2
+            if (has_none or f"{name}=(other)" in design.names) and len(values) < column.count():
+                yield str(name), level.astype(np.int32) + 1
 
 
 def degree_cap(degrees: np.ndarray) -> float:

@@ -18,7 +18,7 @@ from spillover_graphlib.graph.sampler import sample_neighbours
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects.learners.distances import imbalance
 from spillover_training.effects.learners.features import Block
-from spillover_training.effects.study import Study, assign_folds
+from spillover_training.effects.study import Study
 from spillover_training.runtime.loop import Schedule, Task, fit
 from spillover_training.runtime.worker import Worker
 
@@ -37,8 +37,7 @@ class UnitNetwork(Task):
     ) -> None:
         super().__init__()
         self.study, self.settings = study, settings
-        held_back = assign_folds(study.node[rows], study.treated[rows], 5, seed) == 0
-        self.rows, self.held_back = rows[~held_back], rows[held_back]
+        self.rows, self.held_back = study.hold_back(rows, seed)
         surplus = len(self.held_back) // _MOST_VALIDATION_ROWS
         self.held_back, self.examples = self.held_back[:: surplus + 1], len(self.rows)
         unseen = [Block.BENDS, Block.EXPOSURE] if use_graph else list(Block)[Block.BENDS :]
