@@ -103,11 +103,12 @@ SENSITIVITY = result_table(
         column(
             "method",
             STRING,
-            "`manski`, `tan`, `rosenbaum` (signed ranks), `rosenbaum_m` (Huber's M-statistic), "
+            "`manski`, `tan`, `lee` (for missing outcomes), `rosenbaum` (signed ranks), "
+            "`rosenbaum_m` (Huber's M-statistic), "
             "`e_value` or `e_value_ci` (for the interval's end nearest to no effect).",
         ),
         column("estimand", STRING, "`ate` or `att`."),
-        column("strength", DOUBLE, "Γ, or the E-value; null for Manski's bounds."),
+        column("strength", DOUBLE, "Γ, or the E-value; null for Manski's and Lee's bounds."),
         column("low", DOUBLE, "The least effect that the data then allow."),
         column("high", DOUBLE, "The greatest."),
         column("ci_low", DOUBLE, "The lower end of a 95% interval around those bounds."),
@@ -122,7 +123,12 @@ EFFECT_LEARNERS = result_table(
     "model of the outcome or the treatment",
     (
         column("target", STRING, "`outcome` or `treatment`."),
-        column("learner", STRING, "`ridge`, `light_ridge`, `drl`, `dgrl`, `network` or `blend`."),
+        column(
+            "learner",
+            STRING,
+            "`ridge`, `light_ridge`, `splines`, `boosting`, `drl`, `dgrl`, `network` or `blend`. "
+            "Splines and boosting have a row only if they added something.",
+        ),
         column("weight", DOUBLE, "Its weight in the blend."),
         column("loss_in_sample", DOUBLE, "Root mean squared error, or log loss for the treatment."),
         column("loss_out_of_sample", DOUBLE, "The same on authors that it never saw."),
@@ -167,6 +173,7 @@ TABLES = (
     EVENT_STUDY,
     CHECKS,
     UNIT_EFFECTS,
+    EFFECT_GROUPS,
     BALANCE,
     OVERLAP,
     SENSITIVITY,

@@ -56,6 +56,14 @@ _SENSITIVITY = {
     "ci_low": "Interval from",
     "ci_high": "To",
 }
+_GROUPS = {
+    "grouping": "Grouped by",
+    "group": "Group",
+    "estimate": "Effect",
+    "ci_low": "From",
+    "ci_high": "To",
+    "units": "Units",
+}
 _TESTS = {"method": "Method", "strength": "Γ or E-value", "p_value": "Largest p"}
 _LEARNERS = {
     "target": "Predicts",
@@ -136,8 +144,16 @@ def _comparison_of_people(snapshot: Snapshot) -> list[Chart | Grid]:
         for table in (tables.BALANCE, tables.OVERLAP, tables.SENSITIVITY)
     )
     sensitivity = sensitivity.sort_values(["method", "estimand", "strength"])
-    is_bound = sensitivity["method"].isin(["manski", "tan"])
+    is_bound = sensitivity["method"].isin(["lee", "manski", "tan"])
+    groups = snapshot.read(tables.EFFECT_GROUPS).to_pandas().sort_values(["grouping", "position"])
+    by_group = _grid(
+        "The effect in groups",
+        "With 95% intervals, which are not widened for the number of groups.",
+        groups,
+        _GROUPS,
+    )
     return [
+        *[by_group] * bool(len(groups)),
         Chart(
             "Balance before and after adjustment",
             "The covariates on which the arms differ most, before or with AIPW's weights. "
@@ -157,7 +173,8 @@ def _comparison_of_people(snapshot: Snapshot) -> list[Chart | Grid]:
         ),
         _grid(
             "Bounds on the effect",
-            "Manski's hold under any confounding, and Tan's up to Γ.",
+            "Manski's hold under any confounding, and Tan's up to Γ. Lee's, where outcomes are "
+            "missing, hold whoever they are missing for.",
             sensitivity[is_bound],
             _SENSITIVITY,
         ),

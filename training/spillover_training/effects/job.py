@@ -1,12 +1,15 @@
 """The `effects` command."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from spillover_graphlib.cores import together
 from spillover_graphlib.errors import InputError, Unanswerable
 from spillover_graphlib.lake import step as steps
 from spillover_graphlib.lake.result import Result
@@ -16,9 +19,13 @@ from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_graphlib.tabular import Source, source_name
 from spillover_training.effects.designs.between_units import Analysis
+from spillover_training.effects.designs.groups import group_effects
+from spillover_training.effects.designs.missing_outcomes import MissingOutcomes
 from spillover_training.effects.designs.unit_effects import unit_effects
+from spillover_training.effects.findings import Row
 from spillover_training.effects.from_build import from_build
 from spillover_training.effects.from_tables import from_tables
+from spillover_training.effects.inputs import Input
 from spillover_training.effects.learners.cross_fitting import (
     Learned,
     combine_folds,
@@ -74,9 +81,11 @@ def effects(
                 given = from_build(*step.open("build"), settings)
             study = assemble(given.seen, settings.effects.folds, settings.seed)
         with step.timed("fit"):
-            learned, embeddings = launch(
-                step, len(study), _fit, study, settings.effects, settings.seed
-            )
+            if missing := MissingOutcomes.model(given.seen, settings.effects, settings.seed):
+                study = missing.weigh(study)
+            # Without a graph a unit is so little work that Ray pays only for ten times as many.
+            size = len(study) // (10 if study.graph is None else 1)
+            learned, embeddings = launch(step, size, _fit, study, settings.effects, settings.seed)
         with step.timed("estimate"):
             try:
                 pooled = Analysis.of(study, learned, settings.effects, settings.seed)
@@ -84,21 +93,34 @@ def effects(
                 pooled, studies = None, {"all": study_within_alone(given, reason)}
             else:
                 pooled.add_networks()
-                studies, step.facts["declined_studies"] = study_all(given, pooled, embeddings)
+                if missing:
+                    missing.check(pooled)
+                (studies, step.facts["declined_studies"]), (unit_rows, groups) = together(
+                    partial(study_all, given, pooled, embeddings),
+                    partial(_varying_effects, given, pooled),
+                )
         with step.timed("write"):
             if pooled is not None:
-                step.replace(tables.UNIT_EFFECTS, _unit_rows(given.ids, pooled))
+                logistic = pa.array(pooled.logit_propensity)
+                step.replace(
+                    tables.UNIT_EFFECTS, unit_rows.append_column("logit_propensity", logistic)
+                )
+                step.replace(tables.EFFECT_GROUPS, groups)
                 step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows())
             for table in _BY_STUDY:
                 found = [(key, getattr(each, table.name)) for key, each in studies.items()]
                 step.replace(table, [row | {"study": key} for key, rows in found for row in rows])
-        used = dict.fromkeys(study.origins[study.blocks == Block.OWN].tolist())
+        used = dict.fromkeys(
+            [*study.origins[study.blocks == Block.OWN].tolist(), *study.categories]
+        )
         step.facts |= (
             given.facts
             | studies["all"].facts
             | {
                 "covariates": list(used),
                 "unused_covariates": [column for column in given.seen.nodes if column not in used],
+                "barely_adjusted": study.barely_adjusted(),
+                "clusters": given.seen.clusters and given.seen.clusters.describe(study.node),
                 "has_graph": study.graph is not None,
                 "placebo": given.placebo,
             }
@@ -112,7 +134,7 @@ def _fit(
     worker: Worker, study: Study, settings: EffectsSettings, seed: int
 ) -> tuple[Learned, dict[str, np.ndarray]]:
     """All training: the cross-fitted learners, and the embeddings by node."""
-    folds = fold_jobs(study, settings, seed, sorted({"drl", main_network(study)}))
+    folds = fold_jobs(study, settings, seed, sorted({"boosting", "drl", main_network(study)}))
     embedders: dict[str, Callable[[Worker], Any]] = {}
     if (graph := study.graph) is not None:
         from spillover_training.effects.learners.link_network import (
@@ -127,13 +149,14 @@ def _fit(
     return combine_folds(study, done[len(embedders) :]), dict(zip(embedders, done, strict=False))
 
 
-def _unit_rows(ids: pa.Table, pooled: Analysis) -> pa.Table:
-    outcome = pooled.blend.outcome
-    columns = {
-        "effect": unit_effects(pooled.study, outcome),
-        "effect_out_of_sample": outcome.held_out[:, 1] - outcome.held_out[:, 0],
+def _varying_effects(given: Input, pooled: Analysis) -> tuple[pa.Table, list[Row]]:
+    """Each unit's effect, and each group's. Only a table's covariates make groups."""
+    held_out, seen = pooled.blend.outcome.held_out, given.seen
+    columns = {name: given.ids[name] for name in given.ids.column_names} | {
+        "effect": unit_effects(pooled.study, pooled.blend, pooled.seed),
+        "effect_out_of_sample": held_out[:, 1] - held_out[:, 0],
         "propensity": pooled.blend.propensity,
-        "logit_propensity": pooled.logit_propensity,
         "in_headline": pooled.overlap.included,
     }
-    return pa.table({name: ids[name] for name in ids.column_names} | columns)
+    covariates = seen.nodes.iloc[seen.node] if given.posts is None else pd.DataFrame()
+    return pa.table(columns), group_effects(pooled, covariates)

@@ -124,10 +124,13 @@ def _evidence(facts: Row) -> Iterator[str]:
     is_tweets = facts["source"] == "tweets"
     authors = f", from {facts['treated_authors']:,} authors" if is_tweets else ""
     yield f"Of {facts['units']:,} units, {facts['treated_units']:,} are treated{authors}."
+    if facts["clusters"]:
+        yield facts["clusters"]
     if facts["effective_authors"] < THIN:
+        kind = "authors" if is_tweets else "clusters" if facts["clusters"] else "units"
         yield (
             "The evidence is thin: after weighting, one arm is worth only "
-            f"{facts['effective_authors']:.0f} {'authors' if is_tweets else 'units'}."
+            f"{facts['effective_authors']:.0f} {kind}."
         )
     if facts["included_share"] < 1:
         yield (
@@ -165,6 +168,8 @@ def _network(pooled: Findings, facts: Row) -> Iterator[str]:
     overlap = " and overlap" if facts["included_share"] < 1 else ""
     if parts := [f"{meaning} {figure(row)}" for meaning, row in rows.items() if row]:
         yield f"Among units with neighbours{overlap}{standing}: {'; '.join(parts)}."
+    if shape := facts["spillover_shape"]:
+        yield f"Of the shapes tried for the spillover, the data favour {shape}."
     if not pooled.find(HEADLINE, "spillover"):
         lack = "differ in their neighbours' exposure" if parts else "in one arm have neighbours"
         yield f"Spillover cannot be estimated: too few units {lack}."
@@ -218,18 +223,13 @@ def _scope(pooled: Findings, facts: Row) -> Iterator[str]:
     yield f"Adjusted for {_names(facts['covariates']) or 'no covariates'}{graph}."
     if unused := facts["unused_covariates"]:
         yield f"Not used, being constant, a copy or text that rarely repeats: {_names(unused)}."
-    if lumped := [
-        row["covariate"].removesuffix("=(other)")
-        for row in pooled.balance
-        if row["covariate"].endswith("=(other)")
-        and row["stage"] == "before"
-        and row["mean_treated"] + row["mean_control"] > 1
-    ]:
-        yield f"Barely adjusted for, as most values are too rare to tell apart: {_names(lumped)}."
+    if lumped := facts["barely_adjusted"]:
+        yield f"Barely adjusted for, as many values are too rare to tell apart: {_names(lumped)}."
     if incomplete := facts["incomplete_covariates"]:
         yield f"Missing values count as information of their own in {_names(incomplete)}."
     if rows := facts["incomplete_rows"]:
         yield f"Left out for lack of a treatment or an outcome: {rows:,} of the rows."
+    yield from _details(pooled, "missing_outcomes", passed=True)
 
 
 def _names(names: list[str]) -> str:

@@ -1,7 +1,7 @@
 """Comparisons of people in which the treatment can have done nothing, so a gap is confounding.
 
 After Lipsitch, Tchetgen Tchetgen and Cohen, "Negative Controls: A Tool for Detecting Confounding
-and Bias in Observational Studies". Each repeats the study's own method, with the ridges alone.
+and Bias in Observational Studies". Each repeats the study's own method, without its networks.
 """
 
 from dataclasses import replace
@@ -46,7 +46,7 @@ def _control(
     found, settings, seed = Findings(study.treated), analysis.settings, analysis.seed
     try:
         check_answerable(study.node, study.treated, study.outcome, "authors")
-        learned = cross_fit(Worker(), study, settings, seed, networks=())
+        learned = cross_fit(Worker(), study, settings, seed, _learners(analysis))
         control = Analysis(study, learned, analysis.dependence.subset(rows), settings, seed)
     except Unanswerable:
         found.check(check, None, "Too few comparable authors bear on this negative control.")
@@ -63,3 +63,13 @@ def _control(
     found.effects.append(row | {"estimator": estimator})
     found.check(check, not fails, f"{claim} by {figure(gap)}, {verdict}.")
     return found
+
+
+def _learners(analysis: Analysis) -> list[str]:
+    """Splines and trees, for a single study whose model of the treatment rests on them.
+
+    The ridges alone would then leave a gap that the study itself does not.
+    """
+    weights = analysis.blend.treatment_weights
+    is_curved = weights.get("splines", 0) + weights.get("boosting", 0) > 0.5
+    return ["boosting"] if is_curved and not analysis.study.hashtag.any() else []
