@@ -116,6 +116,7 @@ def effects(
     outcome: str | None = None,
     covariates: Sequence[str] | None = None,
     directed: bool = False,
+    cluster: str | None = None,
     name: str | None = None,
     workers: int | None = None,
     config: Config = None,
@@ -130,6 +131,7 @@ def effects(
         Lake(lake),
         chosen,
         name=name,
+        cluster=cluster,
         **_study(units, edges, treatment, outcome, covariates, directed),
     )
     return _after(notes, result)

@@ -118,6 +118,7 @@ def effects(
     outcome: Outcome = None,
     covariates: Covariates = None,
     directed: Directed = False,
+    cluster: Annotated[str | None, _option("COL", "Groups in --units that share noise.")] = None,
     name: Name = None,
     workers: Workers = None,
     config: Config = None,

@@ -23,7 +23,8 @@ _METHODS = (
     "Units were compared with each other by augmented inverse probability weighting, "
     "cross-fitted over {folds} "
     'folds of authors (Chernozhukov et al., "Double/debiased machine learning for treatment and '
-    'structural parameters"). Outcomes were predicted by a blend of ridge regression and a '
+    'structural parameters"). Outcomes were predicted by a blend of ridge regression, adaptive '
+    "splines, gradient-boosted trees and a "
     'balanced representation network (Shalit, Johansson and Sontag, "Estimating individual '
     'treatment effect: generalization bounds and algorithms"), and treatment by separate models '
     "without the balancing loss. "

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.effects_worlds import villages
 from spillover.reporting.blocks import Chart
 from spillover.reporting.figures import house_style, to_svg
 from spillover.reporting.sections.effects import part
@@ -41,6 +42,7 @@ def test_the_graph_removes_confounding_that_covariates_leave(network_result, sim
         assert rows.loc[embedded, "ate"]["estimate"] < rows.loc["aipw", "ate"]["estimate"]
     assert {"drl", "dgrl", "dgrl_in_sample", "matching_caliper_gnn"} < set(rows.index.levels[0])
     assert "Adjusted for x1, x2, x3, x4, kind, and for the graph." in network_result.summary
+    assert {"x1", "kind"} < set(network_result["effect_groups"]["grouping"])
 
 
 def test_unit_effects_follow_the_true_ones(network_result, simulated):
@@ -217,3 +219,21 @@ def test_bad_units_get_a_message_that_names_the_cause(run, units, change, error,
 def test_bad_options_get_a_message_that_names_the_cause(run, units, options, message):
     with pytest.raises(InputError, match=message):
         run(**{"units": units} | options)
+
+
+@pytest.mark.parametrize("cluster", [None, "Village"])
+def test_a_coin_for_each_village_gets_a_clustered_interval(run, cluster):
+    units = villages(np.random.default_rng(0), 1500, 50).units
+    result = run(units, treatment="t", outcome="y", covariates=["x0"], cluster=cluster)
+    plain = run(units.drop(columns="village"), treatment="t", outcome="y")
+    width, plain_width = (each.facts["ci_high"] - each.facts["ci_low"] for each in (result, plain))
+    assert width > 3 * plain_width
+    assert "values of village" in result.summary.lower()
+
+
+def test_outcomes_that_only_the_treated_lack_fail_a_check(run, units):
+    lost = units["treated"] & (units["outcome"] < units["outcome"].median())
+    result = run(units.assign(outcome=units["outcome"].mask(lost)))
+    assert "The check missing_outcomes failed" in result.summary
+    (bounds,) = result["sensitivity"].query("method == 'lee'").itertuples()
+    assert bounds.ci_low < 1 < bounds.ci_high

@@ -57,13 +57,15 @@ def effects(
     outcome: str | None = None,
     covariates: Sequence[str] | None = None,
     directed: bool = False,
+    cluster: str | None = None,
 ) -> Result:
     """Estimate what a treatment did: a hashtag in the lake's last build, or that in `units`."""
     if units is None:
-        if directed or any(given is not None for given in (edges, treatment, outcome, covariates)):
+        options = edges, treatment, outcome, covariates, cluster
+        if directed or any(option is not None for option in options):
             raise InputError(
-                "--edges, --treatment, --outcome, --covariates and --directed describe your own "
-                "table. Name it with --units, or leave them out to study the lake's tweets."
+                "--edges, --treatment, --outcome, --covariates, --cluster and --directed describe "
+                "your own table. Name it with --units, or leave them out to study the tweets."
             )
     elif not (treatment and outcome):
         raise InputError("With --units, name its columns with --treatment and --outcome.")
@@ -75,7 +77,7 @@ def effects(
         with step.timed("read"):
             if units is not None and treatment and outcome:
                 given = from_tables(
-                    settings, units, edges, treatment, outcome, covariates, directed
+                    settings, units, edges, treatment, outcome, covariates, directed, cluster
                 )
             else:
                 given = from_build(*step.open("build"), settings)
