@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from spillover.arguments import with_checked_arguments
 from spillover.setting_scopes import with_checked_settings
 from spillover.upgrade import renew_build, renew_scores
 from spillover_graphlib.errors import InputError, Unanswerable
@@ -25,6 +26,7 @@ Location: TypeAlias = str | os.PathLike[str]
 Overrides: TypeAlias = Mapping[str, Any] | None
 
 
+@with_checked_arguments
 @with_checked_settings
 def run(
     dumps: Location | Sequence[Location],
@@ -49,7 +51,7 @@ def run(
         with reusing():
             for question in (effects, recommend, policy):
                 try:
-                    results[question.__name__] = question(**shared)
+                    results[question.__name__] = question(name="tweets", **shared)
                 except Unanswerable as reason:
                     answer = Result(f"Not answered. {reason}", {"declined": str(reason)})
                     results[question.__name__] = answer
@@ -61,6 +63,7 @@ def run(
     )
 
 
+@with_checked_arguments
 @with_checked_settings
 def ingest(
     dumps: Location | Sequence[Location],
@@ -84,6 +87,7 @@ def ingest(
     )
 
 
+@with_checked_arguments
 @with_checked_settings
 def build(
     lake: Location,
@@ -106,6 +110,7 @@ def build(
         return _after(notes + changes, job.build(opened, chosen, new_cutoff=new_cutoff))
 
 
+@with_checked_arguments
 @with_checked_settings
 def effects(
     lake: Location,
@@ -137,6 +142,7 @@ def effects(
     return _after(notes, result)
 
 
+@with_checked_arguments
 @with_checked_settings
 def recommend(
     lake: Location,
@@ -167,6 +173,7 @@ def recommend(
     return _after(notes, result)
 
 
+@with_checked_arguments
 @with_checked_settings
 def bounds(
     lake: Location,
@@ -188,6 +195,7 @@ def bounds(
     return job.bounds(Lake(lake), chosen, items=pair, user=who, group=group, name=name)
 
 
+@with_checked_arguments
 @with_checked_settings
 def policy(
     lake: Location,
@@ -219,6 +227,7 @@ def policy(
     return _after(notes, result)
 
 
+@with_checked_arguments
 @with_checked_settings
 def report(lake: Location, *, config: Config = None, settings: Overrides = None) -> Result:
     """Write `report.html` in the lake, from whatever has been run."""
@@ -227,6 +236,7 @@ def report(lake: Location, *, config: Config = None, settings: Overrides = None)
     return page.report(Lake(lake), _settings(config, settings))
 
 
+@with_checked_arguments
 @with_checked_settings
 def status(lake: Location, *, config: Config = None, settings: Overrides = None) -> Result:
     """Say what the lake holds and what is stale."""
@@ -235,6 +245,7 @@ def status(lake: Location, *, config: Config = None, settings: Overrides = None)
     return overview(Lake(lake))
 
 
+@with_checked_arguments
 @with_checked_settings
 def maintain(lake: Location, *, config: Config = None, settings: Overrides = None) -> Result:
     """Compact the tables, and delete the files that no kept build or run needs."""
@@ -243,6 +254,7 @@ def maintain(lake: Location, *, config: Config = None, settings: Overrides = Non
     return upkeep.maintain(Lake(lake), _settings(config, settings))
 
 
+@with_checked_arguments
 @with_checked_settings
 def forget(
     lake: Location,
@@ -257,6 +269,7 @@ def forget(
     return erase(Lake(lake), _settings(config, settings), users)
 
 
+@with_checked_arguments
 @with_checked_settings
 def simulate(
     kind: Literal["tweets", "epidemic"],
@@ -273,14 +286,15 @@ def simulate(
     if kind == "tweets":
         from spillover.simulators.tweets import simulate_tweets
 
-        return simulate_tweets(out, **options)
+        return with_checked_arguments(simulate_tweets)(out, **options)
     if kind == "epidemic":
         from spillover.simulators.epidemic import simulate_epidemic
 
-        return simulate_epidemic(out, **options)
+        return with_checked_arguments(simulate_epidemic)(out, **options)
     raise InputError(f"Cannot simulate '{kind}'; choose tweets or epidemic.")
 
 
+@with_checked_arguments
 def open_lake(lake: Location, id: str | None = None) -> Snapshot:
     """A lake's tables at one moment, whatever is written meanwhile: `.read(name)` gives Arrow.
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spillover.arguments import with_checked_arguments
 from spillover.reporting.text import xml_safe
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import storage
@@ -77,6 +78,7 @@ class RetweetEdges:
         return edges
 
 
+@with_checked_arguments
 def to_data(lake: Location, *, before: Time = None, covariates: bool = True) -> "Data":
     """The retweet graph of the last build, with every account as a node.
 
@@ -101,6 +103,7 @@ def to_data(lake: Location, *, before: Time = None, covariates: bool = True) -> 
     return data
 
 
+@with_checked_arguments
 def to_hetero_data(lake: Location, *, before: Time = None, covariates: bool = True) -> "HeteroData":
     """Users, tweets, hashtags, topics and labels, joined by one edge for each row of `events`.
 
@@ -128,6 +131,7 @@ def to_hetero_data(lake: Location, *, before: Time = None, covariates: bool = Tr
     return data
 
 
+@with_checked_arguments
 def write_graphml(
     lake: Location, out: str | os.PathLike[str], *, core: int | None = None, before: Time = None
 ) -> None:

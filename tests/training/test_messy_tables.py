@@ -75,6 +75,7 @@ DAY = pd.Series(pd.Timestamp("2016") + pd.to_timedelta((300 * X).round(), "D"))
 CONFOUNDERS = {
     "states as padded codes": (OF_STATE, CODES),
     "states as a Categorical": (OF_STATE, pd.Categorical(STATE)),
+    "states as plain numbers": (OF_STATE, STATE),
     "not applicable": (WORKS * X, np.where(WORKS, (20 + 5 * X).round(2), "Not applicable")),
     "-99": (X * ~IS_HIDDEN, np.where(IS_HIDDEN, -99, X)),
     "timestamps": (X, DAY),
@@ -92,7 +93,7 @@ def test_a_confounder_is_adjusted_for_however_it_is_held(estimate, form, lake):
     assert estimate(lake, world(pull).assign(W=held)) == pytest.approx(2, abs=0.2)
 
 
-@pytest.mark.parametrize("form", CONFOUNDERS)
+@pytest.mark.parametrize("form", [form for form in CONFOUNDERS if "plain" not in form])
 def test_accounts_and_recommend_take_an_attribute_as_the_units_do(form, lake):
     ids = [f"u{at:04}" for at in range(SIZE)]
     table = world(X).assign(id=ids, w=CONFOUNDERS[form][1])
@@ -238,6 +239,24 @@ def test_policy_allows_for_outcomes_that_the_treated_lack(model):
     assert by_policy(None, units, chosen) == pytest.approx(2 + 2 * X.mean(), abs=0.45)
 
 
+def test_policy_fails_a_check_and_gives_lees_bounds_if_one_arm_loses_its_worst(lake):
+    rng = np.random.default_rng(0)
+    treated, noise = rng.random(SIZE) < 0.5, rng.normal(size=SIZE)
+    outcome = np.where(treated & (noise < -0.36), np.nan, 2 * treated + noise)
+    units = pd.DataFrame({"id": range(SIZE), "A": treated, "Y": outcome})
+    result = policy(lake, QUICK, units=units, edges=NO_EDGES, **ROLES)
+    assert "FAILED CHECK" in result.summary
+    # The controls' best 64% lie 0.374 / 0.64 above their mean, as the treated who remain do.
+    assert result.facts["missing_outcomes"]["bounds"] == pytest.approx([2, 3.17], abs=0.12)
+
+
+def test_policy_does_not_claim_to_adjust_for_categories_that_it_lumps(lake):
+    units = world(X).assign(town=[f"town {town}" for town in RNG.integers(900, size=SIZE)])
+    summary = policy(lake, QUICK, units=units[:700], edges=NO_EDGES, **ROLES).summary
+    assert "Adjusted for no covariates" in summary
+    assert "too rare to tell apart: town" in summary
+
+
 def test_a_panel_is_in_the_order_of_its_dates():
     days = ["15112019", "15122019", "15012020"]
     panel = pd.concat([world(X[:99]).assign(time=day, A=0, Y=at) for at, day in enumerate(days)])
@@ -264,7 +283,7 @@ def test_the_summary_and_the_report_show_what_each_column_was_taken_for(lake):
     assert grid.set_index("Column")["Role"]["name"] == "not used"
 
 
-@pytest.mark.parametrize("question", [policy, recommend])
+@pytest.mark.parametrize("question", [effects, policy, recommend])
 def test_a_run_replaces_only_its_own_question(question, lake, tmp_path):
     table = world(X[:300]).assign(Z=X[300:600], item_id=STATE[:300] % 5)
     table = table.rename(columns={"id": "user_id"}).assign(g=lambda t: t["user_id"] % 2)

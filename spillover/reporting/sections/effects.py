@@ -4,6 +4,7 @@ import pandas as pd
 
 from spillover.reporting.blocks import Answer, Chart, Grid, Part
 from spillover.reporting.sections import effect_charts as plots
+from spillover.reporting.sections.columns import columns_grid
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas import effects as tables
@@ -131,6 +132,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     if (effects["estimator"] == plots.AIPW).any():
         blocks += _comparison_of_people(snapshot)
         methods.append(_METHODS.format(folds=commit.settings["effects"]["folds"]))
+    blocks += columns_grid(facts)
     return Part(
         f"What did {facts['treatment']} do to {facts['outcome']}?",
         blocks,

@@ -79,6 +79,8 @@ def _answers(headline: pd.DataFrame, facts: dict[str, Any]) -> list[Answer]:
         f"It rests on {facts['units']:,} units, and assumes that no unmeasured trait drives both "
         "treatment and outcome."
     )
+    if not facts.get("missing_outcomes", {"passed": True})["passed"]:
+        usual = f"A check failed: one arm lacks more outcomes than the other. {usual}"
     if beyond:
         usual += f" {beyond} of {len(headline)} policies lie beyond what the data can support."
     cautions = headline.set_index(["policy", "p"])["caution"]

@@ -81,7 +81,7 @@ def test_missing_values_are_handled_and_reported(run, units):
     result = run(units, edges=edges, directed=True)
     assert len(result["unit_effects"]) == result.facts["units"] == 285
     assert "x1 (missing)" in set(result["balance"]["covariate"])
-    for words in ("15 of the rows", "their own in x1"):
+    for words in ("15 of the rows", "their own in x1", "rarely repeats: name"):
         assert words in result.summary
 
 

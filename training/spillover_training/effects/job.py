@@ -17,7 +17,8 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import effects as tables
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.effects import EffectsSettings
-from spillover_graphlib.tabular import Source, source_name
+from spillover_graphlib.tabular import Source
+from spillover_training.data.run_names import name_run
 from spillover_training.effects.designs.between_units import Analysis
 from spillover_training.effects.designs.groups import group_effects
 from spillover_training.effects.designs.missing_outcomes import MissingOutcomes
@@ -71,9 +72,11 @@ def effects(
         raise InputError("With --units, name its columns with --treatment and --outcome.")
     elif directed and edges is None:
         raise InputError("--directed describes the edges. Name them with --edges, or leave it out.")
-    name = name or ("tweets" if units is None else source_name(units))
     # The matrices are small, and NumPy's, SciPy's and torch's idle threads spin against each other.
     with threadpool_limits(1, "blas"), steps.begin(lake, "effects", settings, name) as step:
+        columns = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
+        question = columns | {"directed": directed, "cluster": cluster}
+        renamed = name_run(step, units, outcome, {"edges": edges}, question)
         with step.timed("read"):
             if units is not None and treatment and outcome:
                 given = from_tables(
@@ -129,7 +132,7 @@ def effects(
         )
         words = describe(studies, step.facts)
         step.facts |= {"finding": words.finding, "trust": words.trust, "notes": words.notes}
-        return step.commit(str(words))
+        return step.commit(str(words) + renamed)
 
 
 def _fit(

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from spillover_graphlib.tabular.wording import describe_columns, listing
 from spillover_training.effects.diagnostics.sensitivity import STRONGEST
 from spillover_training.effects.findings import HEADLINE, WITHIN, Findings, Row, figure
 from spillover_training.effects.verdict import THIN
 
 _OF_COMPARING_PEOPLE = {"later_exposure", "earlier_outcome", "overlap", "balance"}
-_NAMES_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -220,18 +220,14 @@ def _scope(pooled: Findings, facts: Row) -> Iterator[str]:
         )
         return
     graph = ", and for the graph" if facts["has_graph"] else ""
-    yield f"Adjusted for {_names(facts['covariates']) or 'no covariates'}{graph}."
+    yield f"Adjusted for {listing(facts['covariates']) or 'no covariates'}{graph}."
     if unused := facts["unused_covariates"]:
-        yield f"Not used, being constant, a copy or text that rarely repeats: {_names(unused)}."
+        yield f"Not used, being constant or a copy: {listing(unused)}."
     if lumped := facts["barely_adjusted"]:
-        yield f"Barely adjusted for, as many values are too rare to tell apart: {_names(lumped)}."
+        yield f"Barely adjusted for, as many values are too rare to tell apart: {listing(lumped)}."
     if incomplete := facts["incomplete_covariates"]:
-        yield f"Missing values count as information of their own in {_names(incomplete)}."
+        yield f"Missing values count as information of their own in {listing(incomplete)}."
     if rows := facts["incomplete_rows"]:
         yield f"Left out for lack of a treatment or an outcome: {rows:,} of the rows."
     yield from _details(pooled, "missing_outcomes", passed=True)
-
-
-def _names(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+    yield from describe_columns(facts)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from spillover_graphlib.errors import InputError, Unanswerable
@@ -10,12 +11,14 @@ from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_graphlib.tabular import Source
+from spillover_training.data.design import coded_columns, is_quantity, numeric_columns
 from spillover_training.data.units import Units, read_edges, read_units
 from spillover_training.policy.quarantine import edges_under, matching_rule
 from spillover_training.policy.study import FEWEST_IN_GROUP, Course, Study, covariate_tables
 from spillover_training.policy.tmle.glm import regress
 
 MOST_STEPS = 200
+_LUMPED = 0.02
 _OUTSIDE = 0.05
 """Units with this share of the usual chance of an outcome were never meant to have one."""
 
@@ -51,7 +54,9 @@ def read_study(
     graph, present = _graph(edges, settings, given, directed)
     first = _first_step(treated, measured, treatment, outcome)
     cuts, redraws, present = _regime(settings.policy, graph, treated, present, first)
-    tables = covariate_tables(given.covariates(), len(given.times))
+    frame = given.covariates()
+    codes = _codes(frame, settings.policy, treated[-1], measured[-1])
+    tables = covariate_tables(frame, len(given.times), codes)
     return Study(
         graph=graph,
         covariates=tables,
@@ -63,8 +68,28 @@ def read_study(
         cuts=cuts,
         redraws=redraws,
         population=_population(tables, ~np.isnan(measured[-1])),
-        facts=given.facts(),
+        facts=given.facts() | {"partly_adjusted": _lumped(frame, codes)},
     )
+
+
+def _codes(
+    frame: pd.DataFrame, settings: PolicySettings, treated: np.ndarray, outcome: np.ndarray
+) -> list[str]:
+    """The covariates whose whole numbers act as codes. A model's declared terms stay as written."""
+    if settings.outcome_model or settings.treatment_model or settings.count_model:
+        return []
+    known = np.flatnonzero(~np.isnan(outcome))
+    return coded_columns(frame, len(frame) - len(outcome) + known, outcome[known], treated[known])
+
+
+def _lumped(frame: pd.DataFrame, codes: list[str]) -> list[str]:
+    """The categories in which many rows share one indicator, as their values are too rare."""
+    levelled = frame[[name for name in frame if name in codes or not is_quantity(frame[name])]]
+    return [
+        origin
+        for origin, name, values in numeric_columns(levelled, codes=codes)
+        if name == f"{origin}=(other)" and values.mean() > _LUMPED
+    ]
 
 
 def _population(covariates: dict[str, np.ndarray], is_measured: np.ndarray) -> np.ndarray | None:

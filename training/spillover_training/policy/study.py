@@ -1,5 +1,6 @@
 """What an estimator sees: one observed network, at one time point or several."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -139,10 +140,15 @@ class Study:
         return {name: at[min(step, len(at) - 1)] for name, at in self.covariates.items()}
 
 
-def covariate_tables(frame: pd.DataFrame, steps: int = 1) -> dict[str, np.ndarray]:
-    """`Study.covariates` from a frame whose rows are ordered by step and then node."""
+def covariate_tables(
+    frame: pd.DataFrame, steps: int = 1, codes: Collection[str] = ()
+) -> dict[str, np.ndarray]:
+    """`Study.covariates` from a frame whose rows are ordered by step and then node.
+
+    The whole numbers named in `codes` come both as quantities and as categories.
+    """
     tables = {}
-    for name, columns in groupby(numeric_columns(frame), key=itemgetter(0)):
+    for name, columns in groupby(numeric_columns(frame, codes=codes), key=itemgetter(0)):
         values = np.stack([column.astype(np.float32) for _, _, column in columns], axis=1)
         values = values.reshape(steps, -1, values.shape[1])
         tables[name] = values[:1].copy() if steps > 1 and (values == values[0]).all() else values

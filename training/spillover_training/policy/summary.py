@@ -5,6 +5,8 @@ from typing import Any
 
 from spillover_graphlib.tabular.wording import describe_columns, listing
 from spillover_training.policy.estimate import Analysis
+from spillover_training.policy.missing_outcomes import check_missing
+from spillover_training.policy.policies import Policy
 from spillover_training.policy.results import Row, is_short_sighted
 from spillover_training.policy.tmle.estimator import spillover_witnesses
 from spillover_training.policy.tmle.weights import FEWEST_EFFECTIVE_UNITS
@@ -64,7 +66,39 @@ def study_facts(analysis: Analysis, headline: str) -> dict[str, Any]:
     if study.steps > 1:
         facts |= {"cuts": study.cuts, "redraw_times": [step + 1 for step in study.redraws]}
         facts["notes"] = _panel_notes(analysis, headline, facts)
+    if partly := facts.get("partly_adjusted"):
+        facts["notes"].append(
+            f"Only partly adjusted for, as many values are too rare to tell apart: "
+            f"{listing(partly)}. Merge such values into larger groups."
+        )
+    if not study.is_measured.all():
+        facts["notes"].append(_missing_note(analysis, facts))
+    if study.facts and (outside := study.graph.nodes - len(study.units)):
+        facts["notes"].append(
+            f"{outside:,} units count only as neighbours: hardly any like them has an outcome."
+        )
     return facts
+
+
+def _missing_note(analysis: Analysis, facts: dict[str, Any]) -> str:
+    """Also sets the fact `missing_outcomes`."""
+    study, assignment = analysis.study, analysis.assignment
+    propensity = assignment.treatment_chances(Policy("shift", 0))[0]
+    outcome = study.final_outcome * (study.bounds[1] - study.bounds[0])
+    check = facts["missing_outcomes"] = check_missing(assignment.treated, propensity, outcome)
+    note = (
+        f"Given the covariates, {study.outcome} is missing for {check['treated']:.0%} of the "
+        f"treated and {check['controls']:.0%} of the controls. The others are weighted to stand "
+        "for them."
+    )
+    if check["passed"]:
+        return note
+    low, high = (_number(end, facts) for end in check["bounds"])
+    return (
+        f"FAILED CHECK: {note} With such a gap, who is missing may depend on the outcome, which no "
+        "weights repair. Among those who would have an outcome in either arm, a unit's own "
+        f"treatment changes it by {low} to {high} (Lee's bounds, without sampling error)."
+    )
 
 
 def _panel_notes(analysis: Analysis, headline: str, facts: dict[str, Any]) -> list[str]:
@@ -129,7 +163,8 @@ def summarise(facts: dict[str, Any], values: list[Row]) -> str:
         f"{describe(row)}, at {_figure(row, facts)}."
         for row in facts["choices"]
     ]
-    names = listing(facts["covariates"])
+    partly = facts.get("partly_adjusted", ())
+    names = listing([name for name in facts["covariates"] if name not in partly])
     adjusted = f"{names}, own and neighbours'" if names else "no covariates"
     lines.append(f"Adjusted for {adjusted}. Intervals are 95%.")
     return "\n".join(lines + facts["notes"] + describe_columns(facts))

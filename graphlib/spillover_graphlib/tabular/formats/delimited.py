@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.packing.delimited import Batch, DelimitedText
 from spillover_graphlib.packing.streams import file_chunks
@@ -99,7 +100,7 @@ class _DelimitedFile:
                     column_types=types, null_values=self._blanks, strings_can_be_null=True
                 ),
             ).columns
-            if separator != " " and not (quoted and any(map(_has_doubtful_quotes, columns))):
+            if separator != " " and not (quoted and any(in_threads(_has_doubtful_quotes, columns))):
                 return columns
         return None
 
