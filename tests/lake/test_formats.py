@@ -1,6 +1,7 @@
 """Lakes outlive releases: older ones open and take writes, and newer ones are refused."""
 
 import json
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -20,6 +21,16 @@ from tests.jobs.readers.samples import deletion, lines, status
 from tests.lake.lakes import VERSIONS, contents, traces, unpack
 
 NODES, EFFECTS = TABLES["nodes"], TABLES["effects"]
+
+
+def comparable(tables):
+    """Without what later builds add, and the counts of profiles that were fetched late."""
+    changed = r"'(exposed_at|followers|friends|listed|statuses|verified)': (\w+\.\w+\(.*\)|\w+)"
+    return {
+        name: sorted(re.sub(changed, "", row) for row in rows)
+        for name, rows in tables.items()
+        if name != "earlier_posts"
+    }
 
 
 def write(lake, table, **row):
@@ -57,7 +68,7 @@ def test_a_lake_of_each_format_builds_as_it_did_and_takes_a_small_ingest(
         lake.uri, settings={"build": earlier.build.model_dump() | {"small_graph_edges": 10**6}}
     )
     assert lake.commits()[-1].step == "build"
-    assert contents(lake.latest(), "build") == before
+    assert comparable(contents(lake.latest(), "build")) == comparable(before)
 
     tweets = lake.latest().read("tweets").to_pandas()
     doomed = tweets["retweeted_tweet_id"].mode()[0]

@@ -1,135 +1,107 @@
 """What was known of each account at the cutoff."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import partial
 
-import polars as pl
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
-from spillover_graphlib.schemas.build import USER_COVARIATES
 from spillover_jobs.build.regions import Gazetteer
 from spillover_jobs.build.timeline import before
-from spillover_jobs.build.writer import Keep
-from spillover_jobs.scans import Scan
+from spillover_jobs.spark.engine import Engine
+from spillover_jobs.spark.transforms import first_rows
 
-_PROFILE = ("followers", "friends", "listed", "statuses", "verified")
+_PROFILE = ("profile_at", "followers", "friends", "listed", "statuses", "verified")
 _COUNTS = ("tweets", "retweets", "hashtags", "times_retweeted", "out_degree", "in_degree")
+_REGIONS = pa.schema({"user_id": pa.string(), "region": pa.string()})
 _SCALE = 10**9
 _MICROSECONDS_IN_DAY = 86_400e6
 
 
-def write_covariates(
-    users: Scan,
-    profiles: Scan,
-    activity: Scan,
-    graph: Scan,
-    keep: Keep,
-    *,
+def user_covariates(
+    users: DataFrame,
+    from_profiles: Sequence[DataFrame],
+    activity: DataFrame,
+    graph: DataFrame,
     cutoff: datetime,
-    topics: int,
-    regions: Mapping[str, Sequence[str]] | None,
-) -> Scan:
+) -> DataFrame:
     """Counts are 0 for an account that appears before the cutoff, and null for any other."""
-    gazetteer = Gazetteer(regions)
-
-    def describe(*frames: pl.DataFrame) -> pl.DataFrame:
-        users, profiles, posts, graph = frames
-        known = _traits(profiles, cutoff), _activity(topics, posts), graph
-        rows = _joined(users.select("node", user_id="key"), *known)
-        has_history = pl.any_horizontal(pl.col("tweets", "in_degree", "profile_at").is_not_null())
-        return rows.with_columns(
-            *(pl.when(has_history).then(pl.col(name).fill_null(0)) for name in _COUNTS),
-            region=pl.Series(gazetteer.regions(rows["location"].rechunk().to_arrow())),
-            as_of=cutoff,
-            has_history=has_history,
-        )
-
-    traits = "user_id", "location", "account_created_at", "profile_at", "checksum", *_PROFILE
-    posts = "user_id", "at", "hashtags", "own_words", "is_retweet", "sentiment", "mixture"
-    return keep.grouped(
-        describe,
-        (users, "key"),
-        (profiles.select(*traits), "user_id"),
-        (activity.select(*posts, "lang", "source").then(partial(before, cutoff)), "user_id"),
-        (graph, "user_id"),
-        into=USER_COVARIATES,
-    )
+    rows = users.toDF("user_id", "node")
+    for traits in from_profiles:
+        rows = rows.join(traits, "user_id", "left")
+    rows = rows.join(activity, "node", "left").join(graph, "node", "left")
+    has_history = F.coalesce("tweets", "in_degree").isNotNull() | F.col("profile_at").isNotNull()
+    counts = {name: F.when(has_history, F.coalesce(name, F.lit(0))) for name in _COUNTS}
+    dated = rows.withColumns({"as_of": F.lit(cutoff), "has_history": has_history} | counts)
+    return dated.drop("profile_at")
 
 
-def undated(late_files: list[str], profiles: pl.DataFrame) -> pl.DataFrame:
-    return profiles.with_columns(pl.when(~pl.col("checksum").is_in(late_files)).then("profile_at"))
+def profile_counts(profiles: DataFrame, cutoff: datetime) -> DataFrame:
+    """Each account's last profile before the cutoff. One without a date may be of any time."""
+    past = profiles.where(F.col("profile_at") < F.lit(cutoff)).select("user_id", *_PROFILE)
+    return first_rows(past, "user_id", *map(F.desc, _PROFILE))
 
 
-def _traits(profiles: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
-    """Counts from the last profile before the cutoff, and fixed traits from the nearest profile.
+def account_ages(profiles: DataFrame, cutoff: datetime) -> DataFrame:
+    age = F.unix_micros(F.lit(cutoff)) - F.unix_micros("account_created_at")
+    nearest = _nearest(profiles, "account_created_at", cutoff)
+    return nearest.select("user_id", (age / _MICROSECONDS_IN_DAY).alias("account_age_days"))
 
-    A profile without a date may be of any time, so it gives only fixed traits.
+
+def regions(
+    profiles: DataFrame,
+    cutoff: datetime,
+    places: Mapping[str, Sequence[str]] | None,
+    engine: Engine,
+) -> DataFrame:
+    gazetteer = Gazetteer(places)
+
+    def place(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        yield pa.record_batch([batch["user_id"], gazetteer.regions(batch["location"])], _REGIONS)
+
+    nearest = _nearest(profiles.where(F.trim("location") != ""), "location", cutoff)
+    return engine.map_batches(nearest, place, _REGIONS)
+
+
+def _nearest(profiles: DataFrame, trait: str, cutoff: datetime) -> DataFrame:
+    """A fixed trait from the last profile before the cutoff that has it, or else the first after.
+
+    So a later profile cannot change what an earlier one says.
     """
-
-    def until_cutoff(column: str) -> pl.Expr:
-        return (cutoff - pl.col(column)).dt.total_microseconds()
-
-    lead, location, counts = (
-        until_cutoff("profile_at"),
-        pl.col("location"),
-        ["profile_at", *_PROFILE],
-    )
-    rows = profiles.with_columns(
-        pl.when(lead > 0).then(pl.col(counts)),
-        pl.when(location.str.strip_chars(" ") != "").then(location),
-        # Earlier profiles come before all later ones, which then cannot change what they say.
-        distance=pl.when(lead > 0).then(lead).otherwise(2**60 - lead),
-        age=until_cutoff("account_created_at"),
-    )
-    traits = _joined(
-        rows.select("user_id").unique(),
-        _first(rows, ["location"], "distance", location),
-        _first(rows, ["age"], "distance", -pl.col("age")),
-        _first(rows, counts, *counts, descending=True),
-    )
-    # Polars would multiply by the reciprocal, which is off in the last digit.
-    days = traits["age"].to_numpy() / _MICROSECONDS_IN_DAY
-    return traits.with_columns(account_age_days=pl.Series(days, nan_to_null=True))
+    lead = F.unix_micros(F.lit(cutoff)) - F.unix_micros("profile_at")
+    distance = F.when(lead > 0, lead).otherwise(2**60 - lead).alias("distance")
+    given = profiles.dropna(subset=[trait]).select("user_id", trait, distance)
+    return first_rows(given, "user_id", F.asc_nulls_last("distance"), trait).drop("distance")
 
 
-def _activity(topics: int, posts: pl.DataFrame) -> pl.DataFrame:
-    shares = {f"topic {topic}": pl.col("mixture").list.get(topic) for topic in range(topics)}
-    values = shares | {
-        "mean_sentiment": pl.when("own_words").then("sentiment"),
-        "retweeted_sentiment": pl.when("is_retweet").then("sentiment"),
-    }
-    # Means are summed in integers, so that the order of the rows cannot show.
-    scaled = {name: (value * _SCALE).round().cast(pl.Int64) for name, value in values.items()}
-    summed = pl.col(*values)
+def past_activity(
+    activity: DataFrame, tweet_topics: DataFrame, topics: int, cutoff: datetime
+) -> DataFrame:
+    """One row for each `node` that posted before the cutoff."""
+    past = activity.where(before(cutoff)).withColumnRenamed("user", "node")
+    mixtures = tweet_topics.where(before(cutoff)).select("tweet", "mixture")
+    shares = [_exact_mean(F.col("mixture")[topic]) for topic in range(topics)]
+    sentiment = F.col("sentiment")
     sums = (
-        posts.with_columns(**scaled)
-        .group_by("user_id")
+        past.join(mixtures, "tweet", "left")
+        .groupBy("node")
         .agg(
-            (summed.sum() / (summed.count().cast(pl.Int64) * _SCALE)).fill_nan(None),
-            pl.col("hashtags").list.len().sum().cast(pl.Int64),
-            tweets=pl.col("own_words").sum().cast(pl.Int64),
-            retweets=pl.col("is_retweet").sum().cast(pl.Int64),
+            F.count_if("own_words").alias("tweets"),
+            F.count_if("is_retweet").alias("retweets"),
+            F.sum(F.array_size("hashtags")).alias("hashtags"),
+            _exact_mean(F.when(F.col("own_words"), sentiment)).alias("mean_sentiment"),
+            _exact_mean(F.when(F.col("is_retweet"), sentiment)).alias("retweeted_sentiment"),
+            F.when(F.count("mixture") > 0, F.array(*shares)).alias("topics"),
         )
     )
-    mixture = pl.lit(None, pl.List(pl.Float64))
-    if shares:
-        mixture = pl.when(pl.col("topic 0").is_not_null()).then(pl.concat_list(*shares))
-    commonest = (
-        _first(posts.group_by("user_id", name).len(), [name], -pl.col("len").cast(int), name)
-        for name in ("lang", "source")
-    )
-    return _joined(sums.with_columns(topics=mixture).drop(*shares), *commonest)
+    for name in ("lang", "source"):
+        counted = past.dropna(subset=[name]).groupBy("node", name).count()
+        commonest = first_rows(counted, "node", F.desc("count"), name).drop("count")
+        sums = sums.join(commonest, "node", "left")
+    return sums
 
 
-def _first(
-    rows: pl.DataFrame, columns: list[str], *order: pl.Expr | str, descending: bool = False
-) -> pl.DataFrame:
-    """Some columns of each account's first row, among those where the first column has a value."""
-    given = rows.drop_nulls(columns[0]).sort(*order, descending=descending, nulls_last=True)
-    return given.select("user_id", *columns).unique("user_id", keep="first")
-
-
-def _joined(rows: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
-    for other in others:
-        rows = rows.join(other, "user_id", "left")
-    return rows
+def _exact_mean(values: Column) -> Column:
+    """A mean that is summed in integers, so that the order of the rows cannot show."""
+    return F.try_divide(F.sum(F.rint(values * _SCALE).cast("long")), F.count(values) * _SCALE)

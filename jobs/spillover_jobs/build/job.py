@@ -1,29 +1,32 @@
 """`spillover build`: from tweets and profiles to the graph, the study and the text's topics."""
 
-from functools import partial
-
-import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
-from spillover_graphlib.lake.step import Step, begin
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas import build as schemas
-from spillover_graphlib.schemas.ingest import BUILD_INPUTS
+from spillover_graphlib.schemas.ingest import BUILD_INPUTS, DUMP_FILES, PROFILES, SIGHTINGS, TWEETS
 from spillover_graphlib.settings import Settings
-from spillover_jobs.build import covariates, timeline
+from spillover_jobs.build import covariates, late_profiles, timeline
 from spillover_jobs.build.cutoff import choose_cutoff, kept_cutoff
-from spillover_jobs.build.graph import events, network
-from spillover_jobs.build.graph.metapaths import write_instances
-from spillover_jobs.build.graph.nodes import number_nodes, with_node
+from spillover_jobs.build.graph import events, metapaths, network
+from spillover_jobs.build.graph.nodes import number_nodes
 from spillover_jobs.build.plan import Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
 from spillover_jobs.build.text import topics
 from spillover_jobs.build.text.phrases import phrases
-from spillover_jobs.build.writer import Keep, scratch
-from spillover_jobs.ingest.handles import known_ids, with_ids
-from spillover_jobs.scans import Scan
-from spillover_jobs.studies.exposures import write_exposures
+from spillover_jobs.ingest.handle_ids import known_ids, with_ids
+from spillover_jobs.spark.engine import Engine, start_engine
+from spillover_jobs.spark.transforms import stack
+from spillover_jobs.studies.exposures import exposures
+
+_SAIL_BYTES = 1 << 30
+_SAIL_BYTES_FOR_ROW = 800
+"""For each tweet and profile: about twice what a simulated election takes."""
+_NODES_IN_BUCKET = 100_000
 
 
 def build(lake: Lake, settings: Settings, *, new_cutoff: bool = False) -> Result:
@@ -46,107 +49,101 @@ def build(lake: Lake, settings: Settings, *, new_cutoff: bool = False) -> Result
             return Result(summary, last.facts, lake.at(last))
 
         plan = make_plan(ingested, settings.build, labels, cutoff)
-        with scratch(step) as keep:
-            _write_tables(step, ingested, plan, keep)
+        rows = sum(ingested.dataset(table).count_rows() for table in (TWEETS, PROFILES))
+        with start_engine(step, _SAIL_BYTES + rows * _SAIL_BYTES_FOR_ROW) as engine:
+            _write_tables(engine, ingested, plan)
         versions = {table.name: lake.existing(table).version() for table in schemas.TABLES}
         step.facts |= count_facts(Snapshot(lake, versions), plan)
         return step.commit(summarise(step.facts, wanted_topics))
 
 
-def _write_tables(step: Step, ingested: Snapshot, plan: Plan, keep: Keep) -> None:
+def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
+    step, keep = engine.step, engine.keep
     settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff.at
-    tweets, users, profiles, accounts = (Scan.of(ingested, table) for table in BUILD_INPUTS)
-    keep.tasks.expect(max(tweets.rows, profiles.rows))
+    tweets, users, profiles, accounts = (engine.read(table, ingested) for table in BUILD_INPUTS)
     if plan.profiles_by_handle:
-        profiles = profiles.then(partial(with_ids, known=known_ids(keep.tasks, ingested)))
-    if plan.late_files:
-        profiles = profiles.then(partial(covariates.undated, plan.late_files))
+        known = known_ids(profiles, engine.read(SIGHTINGS, ingested))
+        profiles = keep(with_ids(profiles, known, "user_id"))
+    posts = timeline.posts(tweets)
 
     with step.timed("nodes"):
-        nodes = number_nodes(tweets, users, keep)
-        with_user = partial(with_node, nodes=nodes["user"], key="user_id", name="user", keep=keep)
-        with_author = partial(with_user, key="author_id", name="author")
-        originals = timeline.originals(tweets, nodes["tweet"], keep)
+        nodes = number_nodes(posts, users, engine)
+        activity = keep(timeline.activity(posts, nodes["user"], nodes["tweet"]))
+        originals = keep(timeline.originals(posts, nodes["user"], nodes["tweet"]))
 
     with step.timed("retweet graph"):
-        retweets = keep.stacked(timeline.retweets_of_others(tweets))
-        timeline.write_retweet_edges(retweets, keep)
-        retweets = with_user(with_author(retweets.select("user_id", "author_id", "at")))
-        edges = network.past_edges(retweets, cutoff, keep)
-        links = network.neighbours(edges, keep)
-        graph = network.graph_measures(edges, links, nodes["user"], settings, keep)
+        engine.replace(schemas.RETWEET_EDGES, timeline.retweet_edges(posts))
+        edges = keep(network.past_edges(activity, cutoff))
+        graph = keep(network.graph_measures(edges, nodes["user"], settings, engine))
 
     with step.timed("topics"):
-        model, scores = topics.fit_topics(originals, cutoff, settings, seed, keep.tasks)
+        model, scores = topics.fit_topics(originals, cutoff, settings, seed)
         topic_count = model.topics if model else 0
-        mixtures = keep.stacked(topics.tweet_topics(originals, model))
-        described, representatives = topics.describe_topics(model, mixtures, keep.tasks)
-        keep.stacked(mixtures, into=schemas.TWEET_TOPICS)
+        mixtures = keep(topics.tweet_topics(originals, model, engine))
+        described, representatives = topics.describe_topics(model, mixtures)
+        engine.replace(schemas.TWEET_TOPICS, mixtures.drop("tweet", "at"))
         step.replace(schemas.TOPIC_SCORES, scores)
         step.replace(schemas.TOPICS, described)
         step.replace(schemas.REPRESENTATIVE_TWEETS, representatives)
 
     with step.timed("events"):
-        posts = timeline.activity(tweets, nodes["tweet"], mixtures, cutoff, keep)
-        activity = with_user(posts.without("mixture", "lang", "source"))
-        authored = with_author(originals.without("text", "pasted"))
-        relations = events.relations(activity, originals, authored, retweets, nodes["hashtag"])
-        relations["about"] = events.about(mixtures, topic_count, cutoff)
-        numbers = pl.int_range(topic_count, eager=True)
-        nodes["topic"] = keep.rows(pl.DataFrame({"key": numbers.cast(str), "node": numbers}))
+        relations = events.relations(activity, originals, nodes["hashtag"])
+        relations["about"] = events.about(mixtures, cutoff)
+        numbers = engine.spark.range(topic_count)
+        nodes["topic"] = numbers.selectExpr("string(id) AS key", "int(id) AS node")
         if plan.labels is not None:
-            labels = pl.DataFrame(plan.labels.to_pydict()).cast({"label": pl.Int32})
-            relations["labelled"] = events.labelled(labels, activity, originals, keep)
-            nodes["label"] = keep.rows(labels.select("key", node="label").unique())
-            labelled = relations["labelled"].rows.select("tweet").whole()
-            step.facts["labelled_tweets"] = labelled.n_unique()
-        events.write_graph(nodes, relations, keep)
+            labels = engine.frame(plan.labels)
+            relations["labelled"] = keep(events.labelled(labels, activity, originals))
+            nodes["label"] = labels.select("key", F.col("label").alias("node")).distinct()
+            step.facts["labelled_tweets"] = relations["labelled"].select("src").distinct().count()
+        sizes = {kind: rows.count() for kind, rows in nodes.items()}
+        engine.replace(schemas.NODES, stack(nodes, "type"))
+        engine.replace(schemas.EVENTS, stack(relations, "relation").drop("fingerprint"))
 
     with step.timed("meta-paths"):
-        per_edge = settings.paths_per_edge
-        write_instances(relations, plan.metapaths, keep, per_edge=per_edge, seed=seed)
+        buckets = max(4 * engine.cores, sum(sizes.values()) // _NODES_IN_BUCKET)
+        paths = metapaths.instances(
+            relations, plan.metapaths, buckets=buckets, per_edge=settings.paths_per_edge, seed=seed
+        )
+        engine.replace(schemas.METAPATH_INSTANCES, paths)
 
     with step.timed("covariates"):
-        measured = covariates.write_covariates(
-            nodes["user"],
-            profiles,
-            posts,
-            graph,
-            keep,
-            cutoff=cutoff,
-            topics=topic_count,
-            regions=settings.regions,
-        )
+        late = late_profiles.late_files(tweets, profiles, engine.read(DUMP_FILES, ingested), cutoff)
+        profiles = late_profiles.undated(profiles, late) if late else profiles
+        regions = keep(covariates.regions(profiles, cutoff, settings.regions, engine))
+        ages = covariates.account_ages(profiles, cutoff)
+        traits = regions, ages, covariates.profile_counts(profiles, cutoff)
+        past = covariates.past_activity(activity, mixtures, topic_count, cutoff)
+        measured = covariates.user_covariates(nodes["user"], traits, past, graph, cutoff)
+        engine.replace(schemas.USER_COVARIATES, measured)
 
     with step.timed("exposures"):
-        write_exposures(
+        units, earlier_posts = exposures(
             activity,
-            authored,
+            originals,
             edges,
-            links,
             cutoff=cutoff,
             definition=settings.exposure,
             hashtags=plan.hashtags,
-            keep=keep,
+            engine=engine,
         )
+        engine.replace(schemas.EXPOSURES, units)
+        engine.replace(schemas.EARLIER_POSTS, earlier_posts)
 
     with step.timed("phrases"):
-        groups = _groups(accounts, measured, plan.phrase_group)
-        found = phrases(originals, groups, plan.phrase_group, settings, seed, keep)
-        step.replace(schemas.PHRASES, found)
+        groups = _groups(accounts, regions, plan.phrase_group)
+        found = phrases(originals, groups, plan.phrase_group, settings, seed)
+        step.replace(schemas.PHRASES, found.toArrow())
 
     step.facts |= {
         "exposure": settings.exposure,
-        "nodes": {kind: rows.rows for kind, rows in nodes.items()},
+        "nodes": sizes,
+        "late_files": len(late),
         "coherence": model and model.coherence.mean(),
         "perplexity": model and model.perplexity,
     }
 
 
-def _groups(accounts: Scan, covariates: Scan, attribute: str) -> Scan:
-    given = accounts.where(pl.Series([attribute]), "attribute")
-    if attribute == "region" and given.select("attribute").whole().is_empty():
-        return covariates.select("user_id", "region").then(
-            lambda rows: rows.select("user_id", group="region")
-        )
-    return given.then(lambda rows: rows.select("user_id", group="value"))
+def _groups(accounts: DataFrame, regions: DataFrame, attribute: str) -> DataFrame:
+    given = accounts.where(F.col("attribute") == attribute).select("user_id", "value")
+    return regions if attribute == "region" and given.isEmpty() else given

@@ -6,10 +6,8 @@ themselves away by the author's count of posts, which does not rise from one twe
 
 from datetime import datetime, timedelta
 
-import pyarrow.compute as pc
-
-from spillover_graphlib.lake.snapshot import Snapshot
-from spillover_graphlib.schemas.ingest import DUMP_FILES, PROFILES, TWEETS
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 _LONG = timedelta(days=1)
 _FEWEST_ACCOUNTS = 5
@@ -17,40 +15,42 @@ _LATE_SHARE = 0.25
 """Honest counts stand still only for the few accounts that delete as fast as they post."""
 
 
-def late_files(ingested: Snapshot, cutoff: datetime) -> list[str]:
+def late_files(
+    tweets: DataFrame, profiles: DataFrame, files: DataFrame, cutoff: datetime
+) -> list[str]:
     """The checksums of the files whose profiles are dated before the cutoff, but are later.
 
     A file with too few repeated authors to judge it by is taken to be like the other files.
     """
-    streamed = ingested.read(DUMP_FILES, ["checksum"], pc.field("streamed") >= pc.field("tweets"))
-    dated = pc.field("profile_at").is_valid()
-    in_doubt = dated & ~pc.field("checksum").isin(streamed["checksum"].combine_chunks())
-    is_early = pc.field("profile_at") < cutoff
-    files = ingested.read(PROFILES, ["checksum"], in_doubt & is_early)["checksum"].unique()
-    if not len(files):
+    streamed = files.where("streamed >= tweets").select("checksum")
+
+    def in_doubt(rows: DataFrame) -> DataFrame:
+        return rows.where(F.col("profile_at") < F.lit(cutoff)).join(streamed, "checksum", "anti")
+
+    doubtful = in_doubt(profiles).select("checksum").dropna().distinct().collect()
+    if not doubtful:
         return []
 
     # A profile that is dated by another's retweet of its tweets need not show a new post.
-    posts = ingested.read(TWEETS, ["user_id", "created_at"], ~pc.field("embedded"))
-    columns = ["user_id", "profile_at", "statuses", "checksum"]
-    profiles = ingested.read(PROFILES, columns, dated & pc.field("statuses").is_valid())
-    own = profiles.join(posts, ["user_id", "profile_at"], ["user_id", "created_at"], "left semi")
-    latest = own.group_by("user_id").aggregate([("profile_at", "max"), ("statuses", "max")])
-    early = own.filter(in_doubt & is_early).join(latest, "user_id")
-    tested = early.filter(pc.field("profile_at_max") - pc.field("profile_at") >= _LONG)
-    stood_still = pc.greater_equal(tested["statuses"], tested["statuses_max"])
-    accounts = (
-        tested.append_column("late", stood_still)
-        .group_by(["checksum", "user_id"])
-        .aggregate([("late", "any")])
+    posts = tweets.where("NOT embedded").selectExpr("user_id", "created_at AS profile_at")
+    own = profiles.dropna(subset="statuses").join(posts, ["user_id", "profile_at"], "semi")
+    latest = own.groupBy("user_id").agg(
+        F.max("profile_at").alias("last_at"), F.max("statuses").alias("most")
     )
+    gap = F.unix_micros("last_at") - F.unix_micros("profile_at")
+    tested = in_doubt(own).join(latest, "user_id").where(gap >= _LONG // timedelta(microseconds=1))
+    accounts = tested.groupBy("checksum", "user_id").agg(F.expr("max(statuses >= most) AS late"))
+    by_file = accounts.groupBy("checksum").agg(F.count_if("late"), F.count("*")).collect()
 
-    usually_late = len(accounts) >= _FEWEST_ACCOUNTS and (
-        pc.mean(accounts["late_any"]).as_py() > _LATE_SHARE
-    )
-    by_file = accounts.group_by("checksum").aggregate([("late_any", "mean"), ([], "count_all")])
-    verdicts = {
-        row["checksum"]: row["late_any_mean"] > _LATE_SHARE
-        for row in by_file.filter(pc.field("count_all") >= _FEWEST_ACCOUNTS).to_pylist()
-    }
-    return sorted(file for file in files.to_pylist() if verdicts.get(file, usually_late))
+    def verdict(late: int, accounts: int, otherwise: bool) -> bool:
+        return late / accounts > _LATE_SHARE if accounts >= _FEWEST_ACCOUNTS else otherwise
+
+    usual = verdict(sum(row[1] for row in by_file), sum(row[2] for row in by_file), False)
+    verdicts = {file: verdict(late, accounts, usual) for file, late, accounts in by_file}
+    return sorted(file for (file,) in doubtful if verdicts.get(file, usual))
+
+
+def undated(profiles: DataFrame, files: list[str]) -> DataFrame:
+    """The profiles, without the dates of those from these files."""
+    is_honest = ~F.col("checksum").isin(files)
+    return profiles.withColumn("profile_at", F.when(is_honest, F.col("profile_at")))

@@ -1,4 +1,4 @@
-"""What a build will do, settled and checked before Spark starts."""
+"""What a build will do, settled and checked before the engine starts."""
 
 import json
 from dataclasses import dataclass
@@ -17,15 +17,12 @@ from spillover_graphlib.settings.build import BuildSettings
 from spillover_graphlib.tabular import read_table
 from spillover_jobs.build.cutoff import Cutoff
 from spillover_jobs.build.graph.metapaths import chosen_metapaths
-from spillover_jobs.build.late_profiles import late_files
 from spillover_jobs.readers.tweets import fold
 
 
 @dataclass(frozen=True)
 class Plan:
     cutoff: Cutoff
-    late_files: list[str]
-    """The checksums of dumps whose profiles are later than their dates."""
     hashtags: list[str]
     metapaths: list[str]
     phrase_group: str
@@ -43,7 +40,6 @@ def make_plan(
     by_handle = pc.starts_with(pc.field("user_id"), "@")
     return Plan(
         cutoff=cutoff,
-        late_files=late_files(ingested, cutoff.at),
         hashtags=sorted({fold(hashtag.strip()) for hashtag in settings.hashtags}),
         metapaths=chosen_metapaths(settings),
         phrase_group=_phrase_group(ingested, settings.phrase_group),

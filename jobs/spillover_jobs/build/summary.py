@@ -20,7 +20,6 @@ def count_facts(built: Snapshot, plan: Plan) -> dict[str, Any]:
         "tweets_before_cutoff": plan.cutoff.tweets_before,
         "tweets_after_cutoff": plan.cutoff.tweets_after,
         "cutoff_outgrown": plan.cutoff.is_outgrown,
-        "late_files": len(plan.late_files),
         "edges": built.dataset(tables.RETWEET_EDGES).count_rows(),
         "metapaths": plan.metapaths,
         "metapath_instances": built.dataset(tables.METAPATH_INSTANCES).count_rows(),

@@ -1,6 +1,7 @@
 """A session on a Spark Connect server."""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -48,9 +49,10 @@ def default_variables(variables: Mapping[str, str]) -> Iterator[None]:
 def _check_answers(spark: Any, endpoint: str) -> None:
     """Left alone, PySpark would retry a wrong address for ten minutes without a word."""
     patient = spark.client.get_retry_policies()
-    _retry(spark, times=4)
+    _retry(spark, times=3)
     try:
-        spark.conf.get("spark.sql.session.timeZone")
+        with warnings.catch_warnings(action="ignore"):
+            spark.conf.get("spark.sql.session.timeZone")
     except PySparkException as error:
         raise OperationError(
             f"No Spark Connect server accepted a session at {endpoint}. Check the address, and "
@@ -61,10 +63,9 @@ def _check_answers(spark: Any, endpoint: str) -> None:
 
 def _close(spark: Any) -> None:
     _retry(spark, times=0)
-    with suppress(PySparkException):
+    spark.release_session_on_close = False  # It would log the failure if the server is gone.
+    with suppress(PySparkException), warnings.catch_warnings(action="ignore"):
         spark.interruptAll()
-    spark.release_session_on_close = False
-    with suppress(PySparkException):
         spark.client.release_session()
     spark.stop()
 

@@ -165,8 +165,6 @@ def _start(
         # PySpark would answer Ctrl-C by calling the JVM from inside the interrupted call.
         with patch("signal.signal"):
             context = SparkContext(gateway=gateway, conf=conf)
-        # Under Spark's own temporary folder, which the JVM removes if its parent is killed.
-        context.setCheckpointDir(f"{context._temp_dir}/checkpoints")
         return SparkSession(context)
 
 

@@ -20,7 +20,7 @@ from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.table import Table
 from spillover_jobs.spark import sail
 from spillover_jobs.spark.processes import BatchFunction, in_process, process_pool
-from spillover_jobs.spark.session import spark_session
+from spillover_jobs.spark.session import hadoop_path, spark_session
 
 # A cluster may be set to skip files that it cannot read, which would lose rows without a word.
 _EVERY_FILE: dict[str, Any] = {"ignoreCorruptFiles": False, "ignoreMissingFiles": False}
@@ -37,7 +37,7 @@ class Engine:
 
     @property
     def is_sail(self) -> bool:
-        """Whether the work runs in this process, without GraphFrames."""
+        """Whether the work runs in this process."""
         return self._sail_folder is not None
 
     @property
@@ -47,11 +47,11 @@ class Engine:
 
     def path(self, location: str) -> str:
         """A location in the lake, as the engine spells it."""
+        if not self.is_sail:
+            return hadoop_path(location)
         if storage.is_remote(location):
-            return location if self.is_sail else re.sub("^s3:", "s3a:", location)
-        if self.is_sail:
-            location = f"{self._sail_folder}/lake{location.removeprefix(self.step.lake.uri)}"
-        return f"file://{location}"  # A cluster would look for a bare path on its own file system.
+            return location
+        return f"file://{self._sail_folder}/lake{location.removeprefix(self.step.lake.uri)}"
 
     def read(self, table: Table, snapshot: Snapshot | None = None) -> DataFrame:
         """A table at a snapshot's version, or else with all that the step has written so far.
@@ -60,12 +60,10 @@ class Engine:
         """
         if snapshot is None:
             self.step.prepare(table)
-            version: int | None = self.step.lake.existing(table).version()
-        else:
-            version = snapshot.versions.get(table.name)
-        if version is None:
+        delta = snapshot.delta(table) if snapshot else self.step.lake.delta(table)
+        if delta is None or not delta.file_uris():
             return self.frame(table.schema.empty_table())
-        reader = self.spark.read.format("delta").options(versionAsOf=version, **_EVERY_FILE)
+        reader = self.spark.read.format("delta").options(versionAsOf=delta.version(), **_EVERY_FILE)
         rows = reader.load(self.path(self.step.lake.path(table.name)))
         # Another release may have written more columns, or fewer.
         return conform(rows.drop(*set(rows.columns) - set(table.schema.names)), table.schema)

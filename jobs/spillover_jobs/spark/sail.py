@@ -50,6 +50,8 @@ def sail_session(settings: SparkSettings, lake: Lake) -> Iterator[SparkSession]:
     environment = {
         "RUST_LOG": "off",
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores),
+        # A column of ids gives up on its dictionary only once that has reached this size.
+        "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": str(1 << 16),
         # The session must outlast any stretch of work that the command does without it.
         "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(7 * 86_400),
     }
@@ -63,9 +65,11 @@ def sail_session(settings: SparkSettings, lake: Lake) -> Iterator[SparkSession]:
         server = SparkConnectServer("127.0.0.1", 0)
         server.start()
         stack.callback(server.stop)
-        host, port = server.listening_address  # type: ignore[misc]
+        _, port = server.listening_address or (None, None)
         # A proxy that the environment names cannot reach this machine's loopback.
-        spark = stack.enter_context(connected(f"sc://{host}:{port}", use_proxy=False))
+        spark = stack.enter_context(connected(f"sc://127.0.0.1:{port}", use_proxy=False))
+        # No connection can drop here, and requests to reattach could outlive the server.
+        spark.client.disable_reattachable_execute()
         for key, value in (_PROPERTIES | {FOLDER: folder}).items():
             spark.conf.set(key, value)
         with explained(_ADVICE):

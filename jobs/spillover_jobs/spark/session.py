@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -53,7 +54,7 @@ def spark_session(
     """
     s3 = lake is not None and storage.is_remote(lake.uri)
     active = _active_session()
-    is_ours = active is not None and active.conf.get(EMBEDDED, None) is not None
+    is_ours = active is not None and not is_remote() and active.conf.get(EMBEDDED, None) is not None
     with ExitStack() as stack:
         if address := settings.spark.remote or (not active and os.environ.get("SPARK_REMOTE")):
             spark = stack.enter_context(connected(address))
@@ -61,12 +62,17 @@ def spark_session(
         elif active and not is_ours:
             spark = active
         elif "PYSPARK_GATEWAY_PORT" in os.environ:
-            spark = stack.enter_context(_submitted(s3))
+            spark = stack.enter_context(_submitted(lake, s3))
         elif lake and memory is not None and _suits_sail(settings.spark, lake, memory):
             spark = stack.enter_context(sail.sail_session(settings.spark, lake))
         else:
             spark = active or owner(stack).enter_context(embedded_spark(settings.spark, s3=s3))
         yield spark
+
+
+def hadoop_path(location: str) -> str:
+    """A location as Apache Spark spells it. A bare path would be on a cluster's own file system."""
+    return re.sub("^s3:", "s3a:", location) if storage.is_remote(location) else f"file://{location}"
 
 
 def _active_session() -> SparkSession | None:
@@ -92,7 +98,7 @@ def _suits_sail(settings: SparkSettings, lake: Lake, memory: int) -> bool:
 
 
 @contextmanager
-def _submitted(s3: bool) -> Iterator[SparkSession]:
+def _submitted(lake: Lake | None, s3: bool) -> Iterator[SparkSession]:
     """The session of a `spark-submit` job, with Delta added to whatever the job has set."""
     SparkContext._ensure_initialized()
     jvm: Any = SparkContext._jvm
@@ -106,6 +112,8 @@ def _submitted(s3: bool) -> Iterator[SparkSession]:
     conf = SparkConf()
     for key, value in (DELTA | _ONE_THREAD_A_TASK).items():
         conf.setIfMissing(key, value)
+    if lake:  # GraphFrames then survives the loss of an executor. A build empties this folder.
+        conf.setIfMissing("spark.checkpoint.dir", hadoop_path(lake.path("_checkpoints", "build")))
     if DELTA[_EXTENSIONS] not in (extensions := conf.get(_EXTENSIONS, "")):
         conf.set(_EXTENSIONS, f"{extensions},{DELTA[_EXTENSIONS]}")
     with explained(_ADVICE):

@@ -3,106 +3,78 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-import polars as pl
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
 
-from spillover_graphlib.schemas.build import EARLIER_POSTS, EXPOSURES
-from spillover_jobs.build.writer import Keep
-from spillover_jobs.scans import Scan
+from spillover_jobs.build.graph.network import neighbours
+from spillover_jobs.build.timeline import before
+from spillover_jobs.spark.engine import Engine
 
-_USE = "node", "hashtag"
-_POST = "tweet_id", "user_id", "sentiment"
+_USE = ["node", "hashtag"]
 
 
-def write_exposures(
-    activity: Scan,
-    originals: Scan,
-    edges: Scan,
-    links: Scan,
+def exposures(
+    activity: DataFrame,
+    originals: DataFrame,
+    edges: DataFrame,
     *,
     cutoff: datetime,
     definition: str,
     hashtags: Sequence[str],
-    keep: Keep,
-) -> None:
-    """`links` are the `edges` in both directions, once each."""
+    engine: Engine,
+) -> tuple[DataFrame, DataFrame]:
+    """The rows of `exposures` and `earlier_posts`. `edges` are retweets from before the cutoff."""
 
-    def by_hashtag(rows: Scan, user: str, where: pl.Expr, *columns: str) -> Scan:
-        def explode(rows: pl.DataFrame) -> pl.DataFrame:
-            posts = rows.filter(where).select("at", *columns, node=user, hashtag="hashtags")
-            uses = posts.explode("hashtag").drop_nulls("hashtag")
-            return uses.filter(pl.col("hashtag").is_in(hashtags)) if hashtags else uses
+    def by_hashtag(posts: DataFrame, user: str, *columns: str) -> DataFrame:
+        hashtag = F.explode("hashtags").alias("hashtag")
+        uses = posts.select(F.col(user).alias("node"), hashtag, "at", *columns).dropna()
+        return uses.where(F.col("hashtag").isin(*hashtags)) if hashtags else uses
 
-        needed = {user, "hashtags", "at", *where.meta.root_names(), *columns}
-        return rows.select(*sorted(needed)).then(explode)
+    def first_uses(uses: DataFrame) -> DataFrame:
+        return uses.groupBy(_USE).agg(F.min("at").alias("at"))
 
-    def first_uses(uses: Scan) -> Scan:
-        return keep.grouped(lambda rows: rows.group_by(_USE).min(), (uses, "node"))
-
-    is_later = pl.col("at") >= cutoff
-    is_scored = pl.col("own_words") & pl.col("sentiment").is_not_null()
-    units, earlier = (
-        keep.stacked(by_hashtag(activity, "user", is_scored & when, *_POST))
-        for when in (is_later, ~is_later)
-    )
-    treating = retweeted = first_uses(by_hashtag(activity, "user", is_later & pl.col("is_retweet")))
+    own = activity.where("own_words").withColumnRenamed("sentiment", "outcome")
+    scored = by_hashtag(own, "user", "tweet_id", "user_id", "outcome")
+    retweets = activity.where(F.col("is_retweet") & ~before(cutoff))
+    treating = retweeted = engine.keep(first_uses(by_hashtag(retweets, "user")))
     if definition == "source_post":
-        posted = first_uses(by_hashtag(originals, "author", pl.col("written_at") >= cutoff))
-        posts = keep.stacked(units, earlier)
-        treating = _among_linked(edges.select("src", "dst"), posts, posted, keep)
-    nearby = _among_linked(links, units, retweeted, keep)
-    marked = ((rows, "node") for rows in (units, treating, nearby))
-    keep.grouped(_exposures, *marked, (links.select("src"), "src"), into=EXPOSURES)
-    keep.grouped(_with_exposure, (earlier, "node"), (treating, "node"), into=EARLIER_POSTS)
+        posts = originals.where(F.col("written_at") >= F.lit(cutoff))
+        posted = engine.keep(first_uses(by_hashtag(posts, "author")))
+        treating = first_uses(_among_linked(edges, scored, posted, engine))
+    exposed = engine.keep(scored.join(treating.toDF(*_USE, "exposed_at"), _USE, "left"))
 
-
-def _with_exposure(posts: pl.DataFrame, treating: pl.DataFrame) -> pl.DataFrame:
-    first = treating.group_by(_USE).agg(exposed_at=pl.min("at"))
-    return posts.join(first, _USE, "left").with_columns(outcome="sentiment")
-
-
-def _exposures(
-    units: pl.DataFrame, treating: pl.DataFrame, nearby: pl.DataFrame, links: pl.DataFrame
-) -> pl.DataFrame:
-    """Put units and neighbours' uses on a timeline for each author and hashtag, and count on it."""
-    timeline = pl.concat(
-        [units.with_columns(is_use=False), nearby.with_columns(is_use=True)], how="diagonal"
+    units, links = exposed.where(~before(cutoff)), engine.keep(neighbours(edges))
+    counted = _count_earlier(units, _among_linked(links, units, retweeted, engine))
+    degrees = links.groupBy("src").count().toDF("node", "degree")
+    measured = counted.join(degrees, "node", "left").select(
+        *units.columns,
+        F.concat_ws("#", "tweet_id", "hashtag").alias("unit_id"),
+        F.coalesce(F.col("exposed_at") < F.col("at"), F.lit(False)).alias("treated"),
+        (F.col("earlier") / F.col("degree")).alias("neighbour_exposure"),
     )
-    # A unit sorts first among equal times: an exposure must be strictly earlier.
-    counted = timeline.sort("at", "is_use").with_columns(uses=pl.col("is_use").cum_sum().over(_USE))
-    return (
-        _with_exposure(counted.filter(~pl.col("is_use")), treating)
-        .join(links.group_by(node="src").len("degree"), "node", "left")
-        .with_columns(
-            unit_id=pl.concat_str("tweet_id", "hashtag", separator="#"),
-            treated=(pl.col("exposed_at") < pl.col("at")).fill_null(False),
-            neighbour_exposure=pl.col("uses") / pl.col("degree"),
-        )
+    return measured, exposed.where(before(cutoff))
+
+
+def _count_earlier(units: DataFrame, uses: DataFrame) -> DataFrame:
+    """The units, each with how many uses of its `node` and `hashtag` came strictly `earlier`."""
+    timeline = units.withColumn("use", F.lit(0)).unionByName(
+        uses.withColumn("use", F.lit(1)), allowMissingColumns=True
     )
+    so_far = Window.partitionBy(_USE).orderBy("at", "use").rowsBetween(Window.unboundedPreceding, 0)
+    return timeline.withColumn("earlier", F.sum("use").over(so_far)).where("use = 0")
 
 
-def _among_linked(links: Scan, units: Scan, uses: Scan, keep: Keep) -> Scan:
-    """For each unit's `node` and `hashtag`, the time `at` which each linked account used it.
+def _among_linked(links: DataFrame, posts: DataFrame, uses: DataFrame, engine: Engine) -> DataFrame:
+    """For the posts' every `node` and `hashtag`, the time `at` which each linked account used it.
 
-    A link is expanded by the hashtags of whichever end has fewer, so some others come along.
+    A link is expanded by the hashtags of whichever end has fewer, and the other end is looked up.
     Expanding always by one end would multiply a hub's links by all of its hashtags.
     """
-
-    def count_used(links: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
-        return links.join(uses.group_by(dst="node").len("used"), "dst")
-
-    def ask(links: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame:
-        """The hashtags to look for at the far end; null for all that it has."""
-        studied = units.unique().rename({"node": "src"})
-        sized = links.join(studied.group_by("src").len("studied"), "src")
-        is_fewer = pl.col("studied") <= pl.col("used")
-        asked = sized.filter(is_fewer).join(studied, "src"), sized.filter(~is_fewer)
-        return pl.concat(asked, how="diagonal").select("src", "hashtag", node="dst")
-
-    def answer(asked: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
-        every = asked.filter(pl.col("hashtag").is_null()).drop("hashtag")
-        found = asked.join(uses, _USE), every.join(uses, "node")
-        return pl.concat(rows.select("hashtag", "at", node="src") for rows in found)
-
-    sized = keep.grouped(count_used, (links, "dst"), (uses.select("node"), "node"))
-    asked = keep.grouped(ask, (sized, "src"), (units.select(*_USE), "node"))
-    return keep.grouped(answer, (asked, "node"), (uses, "node"))
+    asked = engine.keep(posts.select(_USE).distinct()).toDF("src", "hashtag")
+    used = uses.toDF("dst", "hashtag", "at")
+    sized = links.join(asked.groupBy("src").count().toDF("src", "asked"), "src").join(
+        used.groupBy("dst").count().toDF("dst", "used"), "dst"
+    )
+    outwards = sized.where("asked <= used").join(asked, "src").join(used, ["dst", "hashtag"])
+    inwards = sized.where("asked > used").join(used, "dst").join(asked, ["src", "hashtag"])
+    return outwards.unionByName(inwards).select(F.col("src").alias("node"), "hashtag", "at")

@@ -1,7 +1,6 @@
 """A small random world full of ties and late sightings, and lakes built from it."""
 
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -132,9 +131,8 @@ def build_world(ingested, tmp_path_factory):
             for user, party in world.parties.items()
         ]
         world.lake = ingested(world.tweets[::order], world.profiles[::order], accounts)
-        world.settings = Settings().updated({"build": shared | overrides})
-        with patch("spillover_jobs.tasks._has_session", lambda: on_spark):
-            world.result = build(world.lake, world.settings)
+        world.settings = Settings().updated({"build": shared | overrides, "spark.always": on_spark})
+        world.result = build(world.lake, world.settings)
         world.keys = {
             (row.type, row.node): row.key for row in world.result["nodes"].itertuples(index=False)
         }

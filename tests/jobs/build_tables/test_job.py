@@ -28,7 +28,7 @@ TWEETS = [
 
 @pytest.fixture
 def no_work(monkeypatch):
-    monkeypatch.setattr(job, "scratch", lambda _: pytest.fail("the work began"))
+    monkeypatch.setattr(job, "start_engine", lambda *_: pytest.fail("the work began"))
 
 
 def test_an_unchanged_build_does_nothing(world, no_work):
@@ -117,7 +117,7 @@ def test_an_empty_lake_is_refused(lake, ingested, no_work):
 
 
 @pytest.fixture(scope="module")
-def bare(engine, ingested):
+def bare(ingested):
     profiles = [
         {"user_id": "@ann", "screen_name": "Ann", "followers": 7, "profile_at": NOON},
         {"user_id": "u1", "screen_name": "ann", "followers": 9, "profile_at": NOON + timedelta(9)},

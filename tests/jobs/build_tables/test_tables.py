@@ -329,8 +329,7 @@ def test_the_past_does_not_depend_on_the_future(world, other_future, by_key, tim
     assert one == other
 
 
-def test_row_order_spark_and_graphframes_change_no_table(world, build_world, spark, monkeypatch):
-    monkeypatch.setattr("spillover_jobs.tasks.Tasks.count", lambda *_: 3)
+def test_row_order_spark_and_graphframes_change_no_table(world, build_world, spark):
     again = build_world(1, order=-1, on_spark=True, small_graph_edges=0)
     for table in TABLES:
         assert sorted(map(repr, rows(again, table))) == sorted(map(repr, rows(world, table)))

@@ -2,7 +2,6 @@ import unicodedata
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 import regex
@@ -10,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
+from spillover_graphlib.settings import Settings
 from spillover_jobs.build.text.lda import fit_candidates, most_coherent
 from spillover_jobs.build.text.phrases import count_phrases
 from spillover_jobs.build.text.words import split_words
-from spillover_jobs.build.timeline import IS_PASTED
+from spillover_jobs.build.timeline import is_pasted
+from spillover_jobs.spark.session import spark_session
 
 
 def words_of(texts):
@@ -112,8 +113,10 @@ def test_too_little_text_gives_no_model(texts):
     assert fit_candidates(pa.array(texts, pa.string()), [2], [], seed=0) == []
 
 
-def test_a_pasted_retweet_starts_a_word():
+def test_a_pasted_retweet_starts_a_word(engine, lake):
     pasted = ["RT @a hi", "so rt: @a", "❤️RT @a", "सही हैं।RT@a", "(Rt @_a)"]
     own = ["START @a", "e\u0301RT @a", "_RT @a", "RT @ a", "RT a", "", None]
-    found = pl.DataFrame({"text": pasted + own}).select(IS_PASTED).to_series().to_list()
+    with spark_session(Settings(), lake, memory=0) as spark:
+        texts = spark.createDataFrame(pa.table({"text": pasted + own}))
+        found = [value for (value,) in texts.select(is_pasted()).collect()]
     assert found == [True] * len(pasted) + [False] * len(own)

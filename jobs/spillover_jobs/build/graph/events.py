@@ -1,91 +1,47 @@
-"""The timed edges between nodes, for each relation."""
+"""The timed edges between nodes, a frame for each relation."""
 
 from datetime import datetime
-from typing import NamedTuple
 
-import polars as pl
-
-from spillover_graphlib.schemas.build import EVENTS, NODES
-from spillover_jobs.build.hashes import as_bytes
-from spillover_jobs.build.writer import Keep
-from spillover_jobs.scans import Scan
-
-
-class Relation(NamedTuple):
-    """Rows with `at` and both ends, as `nodes` and as `keys`, which no numbering changes."""
-
-    rows: Scan
-    nodes: tuple[str, str]
-    keys: tuple[str, str]
-
-    def edges(self, *, keys: bool = False) -> Scan:
-        """`src`, `dst` and `at`, and if asked `src_key` and `dst_key`."""
-        columns = {"src": self.nodes[0], "dst": self.nodes[1], "at": "at"}
-        if keys:
-            columns |= {"src_key": self.keys[0], "dst_key": self.keys[1]}
-        ids = () if keys else ("user_id", "author_id", "tweet_id", "original_id")
-        return self.rows.without(*ids).then(lambda rows: rows.select(**columns).drop_nulls())
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 
 def relations(
-    activity: Scan, originals: Scan, authored: Scan, retweets: Scan, hashtags: Scan
-) -> dict[str, Relation]:
+    activity: DataFrame, originals: DataFrame, hashtags: DataFrame
+) -> dict[str, DataFrame]:
     """The relations between users, tweets and hashtags."""
 
-    def by_hashtag(rows: pl.DataFrame) -> pl.DataFrame:
-        uses = rows.explode("hashtags").rename({"hashtags": "key"}).drop_nulls("key")
-        known = hashtags.where(uses["key"].unique(), "key").whole()
-        return uses.join(known.rename({"node": "hashtag"}), "key")
+    def by_hashtag(rows: DataFrame) -> DataFrame:
+        uses = rows.withColumn("key", F.explode("hashtags"))
+        return uses.join(hashtags.toDF("key", "hashtag"), "key", "inner")
 
-    posted = authored.select("author", "author_id", "tweet", "tweet_id", "at")
-    retweeted = activity.select("user", "user_id", "tweet", "original_id", "at", "is_retweet").then(
-        lambda rows: rows.filter("is_retweet")
-    )
-    used = activity.select("user", "user_id", "hashtags", "at").then(by_hashtag)
-    tagged = originals.select("tweet", "tweet_id", "hashtags", "at").then(by_hashtag)
+    retweets = activity.where("is_retweet")
+    of_others = retweets.where(F.col("user") != F.col("author"))
     return {
-        "posted": Relation(posted, ("author", "tweet"), ("author_id", "tweet_id")),
-        "retweeted": Relation(retweeted, ("user", "tweet"), ("user_id", "original_id")),
-        "retweeted_account": Relation(retweets, ("user", "author"), ("user_id", "author_id")),
-        "used": Relation(used, ("user", "hashtag"), ("user_id", "key")),
-        "tagged": Relation(tagged, ("tweet", "hashtag"), ("tweet_id", "key")),
+        "posted": _edges(originals, ("author", "tweet"), ("author_id", "tweet_id")),
+        "retweeted": _edges(retweets, ("user", "tweet"), ("user_id", "original_id")),
+        "retweeted_account": _edges(of_others, ("user", "author"), ("user_id", "author_id")),
+        "used": _edges(by_hashtag(activity), ("user", "hashtag"), ("user_id", "key")),
+        "tagged": _edges(by_hashtag(originals), ("tweet", "hashtag"), ("tweet_id", "key")),
     }
 
 
-def about(tweet_topics: Scan, topics: int, cutoff: datetime) -> Relation:
+def about(tweet_topics: DataFrame, cutoff: datetime) -> DataFrame:
     """Topics are fitted on all that precedes the cutoff, so none is known earlier."""
-    keys = pl.Series(list(map(as_bytes, range(topics))), dtype=pl.Binary)
-
-    def dated(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.with_columns(pl.col("at").clip(cutoff), key=keys.gather(rows["topic"]))
-
-    rows = tweet_topics.select("tweet", "tweet_id", "topic", "at").then(dated)
-    return Relation(rows, ("tweet", "topic"), ("tweet_id", "key"))
+    dated = tweet_topics.withColumn("at", F.greatest("at", F.lit(cutoff)))
+    return _edges(dated, ("tweet", "topic"), ("tweet_id", "topic"))
 
 
-def labelled(labels: pl.DataFrame, activity: Scan, originals: Scan, keep: Keep) -> Relation:
+def labelled(labels: DataFrame, activity: DataFrame, originals: DataFrame) -> DataFrame:
     """Labels (`tweet_id`, `key`, `label`) on tweet nodes. A retweet's goes to its original."""
-    columns = "original_id", "tweet", "key", "label"
-
-    def find(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.join(labels, "tweet_id").select(*columns, "at")
-
-    own = originals.select("tweet_id", "tweet", "at").then(
-        lambda rows: find(rows.with_columns(original_id="tweet_id"))
-    )
-    carried = activity.select("tweet_id", "original_id", "tweet", "at", "is_retweet").then(
-        lambda rows: find(rows.filter("is_retweet"))
-    )
-    first = keep.grouped(
-        lambda *rows: pl.concat(rows).group_by(columns).min(), (own, "tweet"), (carried, "tweet")
-    )
-    return Relation(first, ("tweet", "label"), ("original_id", "key"))
+    columns = "tweet_id", "original_id", "tweet", "at"
+    own = originals.withColumn("original_id", F.col("tweet_id")).select(*columns)
+    found = own.union(activity.where("is_retweet").select(*columns)).join(labels, "tweet_id")
+    first = found.groupBy("original_id", "tweet", "key", "label").agg(F.min("at").alias("at"))
+    return _edges(first, ("tweet", "label"), ("original_id", "key"))
 
 
-def write_graph(nodes: dict[str, Scan], relations: dict[str, Relation], keep: Keep) -> None:
-    def named(rows: Scan, **name: str) -> Scan:
-        return rows.then(lambda rows: rows.with_columns(**{k: pl.lit(v) for k, v in name.items()}))
-
-    keep.stacked(*(named(rows, type=kind) for kind, rows in nodes.items()), into=NODES)
-    edges = (named(relation.edges(), relation=name) for name, relation in relations.items())
-    keep.stacked(*edges, into=EVENTS)
+def _edges(rows: DataFrame, nodes: tuple[str, str], keys: tuple[str, str]) -> DataFrame:
+    """`src`, `dst`, `at` and a `fingerprint` that is the same however the nodes are numbered."""
+    edges = rows.dropna(subset=list(nodes)).select(*nodes, "at", F.xxhash64(*keys))
+    return edges.toDF("src", "dst", "at", "fingerprint")

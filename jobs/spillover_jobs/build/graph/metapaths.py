@@ -1,22 +1,21 @@
 """Meta-path instances for a whole lake, sampled on buckets of middle nodes."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import reduce
 from typing import NamedTuple
 
-import polars as pl
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.graph.metapaths import Leg, sample_paths
 from spillover_graphlib.schemas.build import METAPATH_INSTANCES, RELATIONS
 from spillover_graphlib.settings.build import BuildSettings
-from spillover_jobs.build.graph.events import Relation
-from spillover_jobs.build.hashes import xxhash64
-from spillover_jobs.build.writer import Keep
 
 _RELATED = {*RELATIONS.values(), *(pair[::-1] for pair in RELATIONS.values())}
-_ROWS_IN_BATCH = 20_000
+_SCHEMA = METAPATH_INSTANCES.schema
 
 
 class _Side(NamedTuple):
@@ -43,32 +42,33 @@ def chosen_metapaths(settings: BuildSettings) -> list[str]:
     return names
 
 
-def write_instances(
-    relations: dict[str, Relation], names: list[str], keep: Keep, *, per_edge: int, seed: int
-) -> None:
-    """`metapath_instances`, written where they are sampled, as they outweigh the rest.
+def instances(
+    relations: dict[str, DataFrame], names: list[str], *, buckets: int, per_edge: int, seed: int
+) -> DataFrame:
+    """The rows of `metapath_instances`. A task holds the edges of one bucket at a time.
 
     An edge is shuffled once for each of its ends that is a middle, however many meta-paths use it.
     """
-    legs = {name: _sides(name) for name in names}
-    seen = list(
-        {(r, side.via): 0 for pair in legs.values() for side in pair for r in side.relations}
+    sides = list(dict.fromkeys(side for name in names for side in _sides(name)))
+    legs = {name: [sides.index(side) for side in _sides(name)] for name in names}
+    parts = (
+        relations[relation].select(
+            (F.col(side.via) % buckets).alias("bucket"),
+            F.lit(number).cast("byte").alias("side"),
+            F.col("src" if side.via == "dst" else "dst").alias("end"),
+            F.col(side.via).alias("via"),
+            "at",
+            "fingerprint",
+        )
+        for number, side in enumerate(sides)
+        for relation in side.relations
     )
 
-    def sample(*frames: pl.DataFrame) -> Iterator[pa.RecordBatch]:
-        return _sample_bucket(dict(zip(seen, frames, strict=True)), legs, per_edge, seed)
+    def sample(edges: pa.Table) -> pa.Table:
+        return pa.concat_tables(_sample_bucket(edges, legs, per_edge, seed))
 
-    inputs = [
-        (relations[name].edges(keys=True).then(partial(_as_leg, via)), "via") for name, via in seen
-    ]
-    keep.grouped(sample, *inputs, into=METAPATH_INSTANCES)
-
-
-def _as_leg(via: str, edges: pl.DataFrame) -> pl.DataFrame:
-    fingerprint = xxhash64(edges["src_key"], edges["dst_key"])
-    return edges.select(
-        "at", end="src" if via == "dst" else "dst", via=via, fingerprint=fingerprint
-    )
+    edges = reduce(lambda one, other: one.union(other), parts)
+    return edges.groupBy("bucket").applyInArrow(sample, from_arrow_schema(_SCHEMA))
 
 
 def _sides(metapath: str) -> tuple[_Side, _Side]:
@@ -84,20 +84,14 @@ def _sides(metapath: str) -> tuple[_Side, _Side]:
 
 
 def _sample_bucket(
-    edges: dict[tuple[str, str], pl.DataFrame],
-    metapaths: dict[str, tuple[_Side, _Side]],
-    per_edge: int,
-    seed: int,
-) -> Iterator[pa.RecordBatch]:
-    def leg(side: _Side) -> Leg:
-        rows = pl.concat(edges[relation, side.via] for relation in side.relations)
-        return Leg(*(rows[name].to_numpy() for name in Leg._fields))
-
-    for name, pair in metapaths.items():
-        legs = {side: leg(side) for side in {*pair}}
+    edges: pa.Table, metapaths: dict[str, list[int]], per_edge: int, seed: int
+) -> Iterator[pa.Table]:
+    side = edges["side"].to_numpy()
+    columns = [edges[name].to_numpy() for name in Leg._fields]
+    for name, (one, two) in metapaths.items():
+        legs = {n: Leg(*(column[side == n] for column in columns)) for n in {one, two}}
         first, _, last = name.split("-")
         paths = sample_paths(
-            legs[pair[0]], legs[pair[1]], per_edge=per_edge, seed=seed, same_ends=first == last
+            legs[one], legs[two], per_edge=per_edge, seed=seed, same_ends=first == last
         )
-        for batch in pa.table(paths._asdict()).to_batches(_ROWS_IN_BATCH):
-            yield batch.append_column("metapath", pa.repeat(name, len(batch)))
+        yield pa.table(paths._asdict() | {"metapath": pa.repeat(name, len(paths.at))}, _SCHEMA)

@@ -1,93 +1,94 @@
 """The retweet graph as it stood at the cutoff: degrees, PageRank and components."""
 
 from datetime import datetime
-from functools import partial
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
+from pyspark.sql import DataFrame, is_remote
+from pyspark.sql import functions as F
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from spillover_graphlib.settings.build import BuildSettings
 from spillover_jobs.build.timeline import before
-from spillover_jobs.build.writer import Keep
-from spillover_jobs.scans import Scan
+from spillover_jobs.spark.engine import Engine
 
 _RESET = 0.15
 
 
-def past_edges(retweets: Scan, cutoff: datetime, keep: Keep) -> Scan:
+def past_edges(activity: DataFrame, cutoff: datetime) -> DataFrame:
     """`src` retweeted `dst` so many times (`retweets`) before the cutoff."""
-
-    def count(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.group_by(src="user", dst="author").agg(retweets=pl.len().cast(pl.Int64))
-
-    past = retweets.select("user", "author", "at").then(partial(before, cutoff))
-    return keep.grouped(count, (past, "user"))
+    retweets = activity.where(before(cutoff) & (F.col("user") != F.col("author")))
+    return retweets.groupBy("user", "author").count().toDF("src", "dst", "retweets")
 
 
-def neighbours(edges: Scan, keep: Keep) -> Scan:
+def neighbours(edges: DataFrame) -> DataFrame:
     """Each linked pair once in each direction, whoever retweeted whom."""
-    both = edges.then(
-        lambda rows: pl.concat([rows.select("src", "dst"), rows.select(src="dst", dst="src")])
-    )
-    return keep.grouped(pl.DataFrame.unique, (both, "src"))
+    return edges.select("src", "dst").union(edges.select("dst", "src")).distinct()
 
 
 def graph_measures(
-    edges: Scan, links: Scan, users: Scan, settings: BuildSettings, keep: Keep
-) -> Scan:
-    """One row for each `user_id` on the graph. `links` are the edges' `neighbours`."""
-    if edges.rows < max(settings.small_graph_edges, 1):
-        measures = keep.rows(_on_driver(edges.whole(), settings.pagerank_rounds))
+    edges: DataFrame, users: DataFrame, settings: BuildSettings, engine: Engine
+) -> DataFrame:
+    """One row for each `node` on the graph. `users` gives the keys that name components."""
+    pairs = edges.select("src", "dst")
+    # Neither Sail nor a Spark Connect server can be counted on to have GraphFrames.
+    if is_remote() or edges.count() < max(settings.small_graph_edges, 1):
+        measures = engine.frame(_on_driver(pairs.toArrow(), settings.pagerank_rounds))
     else:
-        from spillover_jobs.build.graph.large_graph import on_graphframes  # It imports Spark.
-
-        measures = on_graphframes(edges, links, _RESET, settings.pagerank_rounds, keep)
-    named = keep.grouped(
-        _named, (measures, "node"), (edges, "src"), (edges, "dst"), (users, "node")
+        measures = engine.keep(_on_graphframes(pairs, settings.pagerank_rounds, engine))
+    ends = edges.selectExpr("src AS node", "1 AS out", "0 AS retweets").union(
+        edges.selectExpr("dst", "0", "retweets")
     )
-
-    def sum_up(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.group_by("label").agg(pl.min("component"), pl.sum("component_size"))
-
-    members = named.select("label", "user_id").then(
-        lambda rows: sum_up(
-            rows.select("label", component="user_id", component_size=pl.lit(1, pl.Int64))
-        )
+    degrees = ends.groupBy("node").agg(
+        F.sum("out").alias("out_degree"),
+        F.sum(1 - F.col("out")).alias("in_degree"),
+        F.sum("retweets").alias("times_retweeted"),
     )
-    components = keep.grouped(sum_up, (members, "label"))
-
-    def with_component(rows: pl.DataFrame) -> pl.DataFrame:
-        """Looked up, since grouping by it would send most of the graph to one task."""
-        found = components.where(rows["label"].unique(), "label").whole()
-        return rows.join(found, "label").drop("label")
-
-    return named.then(with_component)
-
-
-def _named(
-    measures: pl.DataFrame, made: pl.DataFrame, got: pl.DataFrame, users: pl.DataFrame
-) -> pl.DataFrame:
-    outwards = made.group_by(node="src").agg(out_degree=pl.len())
-    inwards = got.group_by(node="dst").agg(in_degree=pl.len(), times_retweeted=pl.sum("retweets"))
+    named = measures.join(users, "node", "inner")
+    components = named.groupBy("label").agg(
+        F.min("key").alias("component"), F.count("*").alias("component_size")
+    )
     # The last digits of a sum depend on the order in which its terms arrive.
-    rounded = measures.with_columns(pagerank=measures["pagerank"].to_numpy().round(6))
-    joined = rounded.join(outwards, "node", "left").join(inwards, "node", "left").fill_null(0)
-    return joined.join(users.rename({"key": "user_id"}), "node").drop("node")
+    rounded = measures.withColumn("pagerank", F.rint(F.col("pagerank") * 1e6) / 1e6)
+    return rounded.join(components, "label", "inner").join(degrees, "node", "inner").drop("label")
 
 
-def _on_driver(edges: pl.DataFrame, rounds: int) -> pl.DataFrame:
-    """The same as `on_graphframes`, for a graph too small to repay its many rounds of tasks."""
-    nodes, ends = np.unique(edges.select("src", "dst").to_numpy().T, return_inverse=True)
+def _on_driver(edges: pa.Table, rounds: int) -> pa.Table:
+    """`node`, `pagerank` and a `label` for its component, from SciPy."""
+    nodes, ends = np.unique([end.to_numpy() for end in edges.columns], return_inverse=True)
     src, dst = ends.reshape(2, -1)
     flow = csr_array((1 / np.bincount(src)[src], (dst, src)), shape=(len(nodes), len(nodes)))
     rank = np.ones(len(nodes))
     for _ in range(rounds):
         rank = _RESET + (1 - _RESET) * (flow @ rank)
-    measures = {
-        "node": nodes,
-        "pagerank": rank * len(nodes) / rank.sum(),
-        "label": connected_components(flow, directed=False)[1],
-    }
-    return pl.DataFrame(measures)
+    labels = connected_components(flow, directed=False)[1]
+    return pa.table({"node": nodes, "pagerank": rank * len(nodes) / rank.sum(), "label": labels})
+
+
+def _on_graphframes(edges: DataFrame, rounds: int, engine: Engine) -> DataFrame:
+    """The same from GraphFrames, for a graph that is too large for the driver.
+
+    Most accounts have one neighbour. Folding each into that neighbour leaves a small core.
+    """
+    from graphframes import GraphFrame
+
+    by_account = neighbours(edges).groupBy(F.col("src").alias("id"))
+    nodes = engine.keep(by_account.agg(F.count("*").alias("degree"), F.min("dst").alias("least")))
+    ranks = GraphFrame(nodes, edges).pageRank(_RESET, maxIter=rounds).vertices
+
+    inner = nodes.where("degree > 1").select("id")
+    core = edges.join(inner.toDF("src"), "src", "semi").join(inner.toDF("dst"), "dst", "semi")
+    found = GraphFrame(inner, engine.keep(core)).connectedComponents(
+        algorithm="two_phase",
+        broadcastThreshold=-1,
+        use_local_checkpoints=not engine.spark.conf.get("spark.checkpoint.dir", None),
+    )
+    labels = engine.keep(found.select(F.col("id").alias("anchor"), "component"))
+    found.unpersist()
+
+    anchor = F.when(F.col("degree") > 1, F.col("id")).otherwise(F.col("least"))
+    folded = ranks.withColumn("anchor", anchor).join(labels, "anchor", "left")
+    # Two accounts that have only each other never reach the core.
+    label = F.coalesce("component", F.least("id", "least"))
+    return folded.select(F.col("id").cast("int").alias("node"), "pagerank", label.alias("label"))

@@ -2,6 +2,8 @@
 
 It is fitted by collapsed Gibbs sampling (Griffiths and Steyvers, "Finding scientific topics"), and
 applied by a fixed number of deterministic updates, so a text's mixture depends on that text alone.
+It is written here because fitting with tomotopy, a library in C++, makes a build over a tenth
+slower (`benchmarks/topics.py`).
 """
 
 from collections.abc import Sequence

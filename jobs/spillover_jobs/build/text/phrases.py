@@ -1,57 +1,45 @@
 """The commonest bigrams and trigrams of all authors, and of each party, group or region."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
+from spillover_graphlib.schemas.build import PHRASES
 from spillover_graphlib.settings.build import BuildSettings
-from spillover_jobs.build.hashes import xxhash64
 from spillover_jobs.build.text.words import is_telling, split_words
-from spillover_jobs.build.writer import Keep
-from spillover_jobs.scans import Scan
+from spillover_jobs.build.timeline import is_pasted
 
 _LISTED = 20
 _DRAWS = 2**40
-_KEYS = "attribute", "group"
+_KEYS = ["attribute", "group"]
 
 
 def phrases(
-    originals: Scan, groups: Scan, attribute: str, settings: BuildSettings, seed: int, keep: Keep
-) -> list[dict[str, Any]]:
+    originals: DataFrame, groups: DataFrame, attribute: str, settings: BuildSettings, seed: int
+) -> DataFrame:
     """The rows of `phrases`, from original tweets of all times. `groups`: `user_id`, `group`."""
-
-    def join(tweets: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
-        draws = tweets.select("text", "author_id", draw=xxhash64(tweets["tweet_id"], seed=seed))
-        grouped = draws.join(groups, left_on="author_id", right_on="user_id")
-        return pl.concat(
-            rows.select("text", pl.col("draw") % _DRAWS, attribute=pl.lit(name), group=group)
-            for rows, name, group in ((draws, "all", pl.lit("all")), (grouped, attribute, "group"))
-        )
-
-    own = originals.select("tweet_id", "author_id", "text", "pasted").then(
-        lambda rows: rows.filter(~pl.col("pasted"))
+    draw = F.pmod(F.xxhash64(F.lit(seed), "tweet_id"), F.lit(_DRAWS)) / _DRAWS
+    own = originals.where(~is_pasted()).select("author_id", "text", draw.alias("draw"))
+    grouped = own.join(groups.dropna().toDF("author_id", "group"), "author_id", "inner")
+    texts = own.withColumns(dict.fromkeys(_KEYS, F.lit("all"))).unionByName(
+        grouped.withColumn("attribute", F.lit(attribute))
     )
-    texts = keep.grouped(
-        join, (own, "author_id"), (groups.then(pl.DataFrame.drop_nulls), "user_id")
-    )
-    counted = texts.select(*_KEYS).then(lambda rows: rows.group_by(_KEYS).len())
-    sizes = counted.collect(keep.tasks).cast({"len": pl.Int64}).group_by(_KEYS).sum()
-    is_drawn = pl.col("draw") / _DRAWS * pl.col("len") < settings.phrase_tweets
-    sample = texts.then(lambda rows: rows.join(sizes, _KEYS).filter(is_drawn))
+    sized = texts.groupBy(_KEYS).count().join(texts, _KEYS, "inner")
+    sample = sized.where(F.col("draw") * F.col("count") < settings.phrase_tweets)
 
-    def count(rows: pl.DataFrame) -> list[dict[str, Any]]:
-        return [
-            dict(zip(_KEYS, key, strict=True)) | {"tweets_read": len(group)} | row
-            for key, group in rows.group_by(_KEYS)
-            for row in count_phrases(group["text"].to_arrow(), settings.stop_words)
-        ]
+    def count(group: pa.Table) -> pa.Table:
+        shared = {key: group[key][0].as_py() for key in _KEYS} | {"tweets_read": len(group)}
+        rows = count_phrases(group["text"], settings.stop_words)
+        return pa.Table.from_pylist([shared | row for row in rows], PHRASES.schema)
 
-    return list(chain(*keep.tasks.group(count, [sample.feed(keep.tasks, "group")])))
+    by_group = sample.select(*_KEYS, "text").groupBy(_KEYS)
+    return by_group.applyInArrow(count, from_arrow_schema(PHRASES.schema))
 
 
 def count_phrases(texts: pa.Array, stop_words: Sequence[str]) -> list[dict[str, Any]]:
