@@ -1,7 +1,7 @@
 """Gradient-boosted trees, from LightGBM, for what the other learners leave unexplained."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 
 from spillover_training.stats.linear import log_loss
 
-_SHAPES = (
+_SHAPES: tuple[dict[str, Any], ...] = (
     {"num_leaves": 24},
     {"num_leaves": 6},
     {"num_leaves": 96, "feature_fraction_bynode": 0.5, "min_data_in_leaf": 10},
@@ -31,6 +31,24 @@ class Target:
     start: np.ndarray
     weights: np.ndarray | None = None
 
+    @property
+    def is_binary(self) -> bool:
+        return self.values.dtype == bool
+
+    def loss(self, rows: np.ndarray) -> float:
+        """That of `start`, as LightGBM measures it."""
+        if self.is_binary:
+            return log_loss(self.start[rows], self.values[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return float(np.average(np.square(self.values[rows] - self.start[rows]), weights=weights))
+
+
+class _Grown(NamedTuple):
+    gain: float
+    """The fall in deviance for each held-back row."""
+    trees: lightgbm.Booster
+    shape: dict[str, Any]
+
 
 def boost(
     x: np.ndarray, target: Target, rows: np.ndarray, held_back: np.ndarray, seed: int
@@ -43,16 +61,28 @@ def boost(
     if not x.shape[1]:
         return None
     stride = int(np.clip(len(rows) // _TRIAL_ROWS, 1, 8))
-    trial, results = _datasets(x, target, rows[::stride], held_back[::stride]), []
+    held_back, results = held_back[::stride], []
+    trial, check = _dataset(x, target, rows[::stride]), _dataset(x, target, held_back)
+    before = target.loss(held_back)
+
+    def grow(train: lightgbm.Dataset, check: lightgbm.Dataset, shape: dict[str, Any]) -> _Grown:
+        objective = "binary" if target.is_binary else "l2"
+        settings = _settings(len(rows)) | {"objective": objective, "seed": seed} | shape
+        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        trees = lightgbm.train(settings, train, _MOST_TREES, [check], callbacks=[stop])
+        (after,) = trees.best_score["valid_0"].values()
+        gain = 2 * (before - after) if target.is_binary else 1 - (after + 1e-9) / (before + 1e-9)
+        return _Grown(gain, trees, shape)
+
     for shape in _SHAPES:
-        results.append((*_grow(*trial, target, shape | {"seed": seed}), shape))
-        if results[0][0] < max(_LEAST_GAIN, _LEAST_GAIN_A_ROW * len(held_back) / stride):
+        results.append(grow(trial, check, shape))
+        if results[0].gain < max(_LEAST_GAIN / len(held_back), _LEAST_GAIN_A_ROW):
             return None
-    _, trees, shape = max(results, key=lambda result: result[0])
+    best = max(results, key=lambda result: result.gain)
     if stride > 1:
-        everything = _datasets(x, target, rows, held_back[::stride])
-        _, trees = _grow(*everything, target, shape | {"seed": seed, "learning_rate": 0.25})
-    return trees
+        everything, check = _dataset(x, target, rows), _dataset(x, target, held_back)
+        best = grow(everything, check, best.shape | {"learning_rate": 0.25})
+    return best.trees
 
 
 def predict(trees: lightgbm.Booster, x: np.ndarray) -> np.ndarray:
@@ -67,34 +97,14 @@ def gains(x: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: int) -> 
     return lightgbm.train(_settings(len(x)) | shape, table, 60).feature_importance("gain")
 
 
-def _datasets(x: np.ndarray, target: Target, *parts: np.ndarray) -> list[lightgbm.Dataset]:
-    return [
-        lightgbm.Dataset(
-            x[rows],
-            target.values[rows].astype(np.float32),
-            weight=None if target.weights is None else target.weights[rows],
-            init_score=target.start[rows],
-            free_raw_data=False,
-        )
-        for rows in parts
-    ]
-
-
-def _grow(
-    train: lightgbm.Dataset, held_back: lightgbm.Dataset, target: Target, shape: dict[str, Any]
-) -> tuple[float, lightgbm.Booster]:
-    """The fall in the held-back deviance, and the trees that bring it."""
-    values, start, weights = held_back.label, np.array(held_back.init_score), held_back.weight
-    is_binary = target.values.dtype == bool
-    settings = _settings(len(train.label)) | {"objective": "binary" if is_binary else "l2"} | shape  # type: ignore[arg-type]
-    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-    trees = lightgbm.train(settings, train, _MOST_TREES, [held_back], callbacks=[stop])
-    (after,) = trees.best_score["valid_0"].values()
-    if is_binary:
-        before = log_loss(start, np.array(values))
-        return 2 * len(start) * (before - after), trees
-    before = np.average(np.square(values - start), weights=weights)
-    return len(start) * np.log((before + 1e-9) / (after + 1e-9)), trees
+def _dataset(x: np.ndarray, target: Target, rows: np.ndarray) -> lightgbm.Dataset:
+    return lightgbm.Dataset(
+        x[rows],
+        target.values[rows].astype(np.float32),
+        weight=None if target.weights is None else target.weights[rows],
+        init_score=target.start[rows],
+        free_raw_data=False,
+    )
 
 
 def _settings(rows: int) -> dict[str, Any]:

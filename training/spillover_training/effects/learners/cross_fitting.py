@@ -104,7 +104,7 @@ def _fit_fold(
 ) -> _Fold:
     rows, seed = np.flatnonzero(study.fold != fold), seed * settings.folds + fold
 
-    def fit(kind: type[TreatmentModels | OutcomeModels]) -> Any:
+    def fit(kind: Any) -> Any:
         models = kind(study, rows, seed)
         if "boosting" in learners:
             models.add_flexible()

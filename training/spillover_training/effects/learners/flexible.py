@@ -65,7 +65,7 @@ def spline_features(
 
     # The ridge gives each column a slope in each arm, so the arm need not be a factor. Terms that
     # had it get a penalty of their own, which lets their slopes differ more than the others'.
-    varies = {}
+    varies: dict[splines.Term, bool] = {}
     for term in terms:
         if bare := tuple(factor for factor in term if factor.column < len(columns)):
             varies[bare] = varies.get(bare, False) or bare != term

@@ -55,7 +55,8 @@ def outcome_intercepts(study: Study, y: np.ndarray, rows: np.ndarray) -> np.ndar
             values[:] = np.bincount(level[rows], errors, len(values)) / light
             errors -= values[level[rows]]
         errors = beyond_line(errors)
-    return sum(np.array([v * light / best, v])[:, level] for level, best, light, v in fits)
+    parts = [np.array([v * light / best, v])[:, level] for level, best, light, v in fits]
+    return np.sum(parts, axis=0)
 
 
 def _shrinkage(

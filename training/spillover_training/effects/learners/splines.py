@@ -5,16 +5,16 @@ his hinges. A term is a product of factors, and each new term is an earlier one 
 Trees need hundreds of leaves for a product or a slope that one term gives exactly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse import csc_array
 
-_SHAPES = {
+_SHAPES: dict[str, Callable[[np.ndarray, Any], np.ndarray]] = {
     "line": lambda x, _: x,
     "above": np.greater,
     "below": np.less_equal,
