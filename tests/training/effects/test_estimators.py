@@ -70,7 +70,8 @@ def test_tans_bounds_equal_a_search_of_all_extreme_weights(seed, gamma):
 
 
 def test_manskis_bounds_by_hand():
-    low, high = sensitivity.manski(np.array([True, True, False]), np.array([1, 0.5, 0.2]), (0, 1))
+    treated, outcome = np.array([True, True, False]), np.array([1, 0.5, 0.2])
+    low, high = sensitivity.manski(treated, outcome, (0, 1), np.ones(3))
     assert (low.value, high.value) == pytest.approx((1.5 / 3 - 2.2 / 3, 2.5 / 3 - 0.2 / 3))
 
 

@@ -19,6 +19,7 @@ from spillover_training.effects.designs.clusters import find_clusters
 from spillover_training.effects.designs.groups import PREDICTED, group_effects
 from spillover_training.effects.designs.missing_outcomes import MissingOutcomes
 from spillover_training.effects.designs.unit_effects import unit_effects
+from spillover_training.effects.diagnostics.sensitivity import MarginalModel
 from spillover_training.effects.learners import boosting, splines
 from spillover_training.effects.learners.cross_fitting import Prediction, cross_fit
 from spillover_training.effects.learners.features import Observations, assemble
@@ -156,6 +157,20 @@ def test_units_stand_for_the_rows_like_them_that_have_no_outcome(rng):
     analysis = analyse(world.units)
     assert is_near(analysis.headline, world.truth)
     assert [check["passed"] for check in analysis.findings.checks] == [True]
+    for estimand in ("ate", "att"):
+        bounds = analysis.robustness().tan_bounds(1, estimand)
+        estimate = analysis.findings.estimates["cross_fitted_aipw", estimand]
+        assert (bounds["ci_low"], bounds["ci_high"]) == pytest.approx((estimate.low, estimate.high))
+
+
+@given(st.integers(0, 10_000), st.sampled_from(["ate", "att"]), st.sampled_from([-1, 1]))
+def test_in_tans_bounds_a_unit_that_stands_for_several_is_as_its_copies(seed, estimand, side):
+    rng = np.random.default_rng(seed)
+    data = np.arange(30) % 2 == 0, rng.normal(size=30), rng.uniform(0.1, 0.9, 30)
+    data, counts = (*data, rng.normal(size=(30, 2))), rng.integers(1, 4, 30)
+    copies = MarginalModel(*(column.repeat(counts, axis=0) for column in data))
+    weighted = MarginalModel(*data).bound(2, side, estimand, counts.astype(float))
+    assert weighted.value == pytest.approx(copies.bound(2, side, estimand).value)
 
 
 @pytest.mark.parametrize("arm", [True, False])
@@ -196,6 +211,16 @@ def test_clusters_that_would_mislead_are_refused(villages):
         find_clusters(columns.assign(district=columns["district"] % 5), arms, "district")
     with pytest.raises(InputError, match="20 units have no village"):
         find_clusters(columns.replace({"village": {3: np.nan}}), arms, "village")
+
+
+def test_a_coin_for_each_of_a_few_large_groups_stops_and_a_dose_does_not(villages, rng):
+    columns, _ = villages
+    arms = (columns["district"] % 2).to_numpy(float)
+    with pytest.raises(Unanswerable, match="only 7 values of district"):
+        find_clusters(columns, arms, None)
+    dose = arms * rng.integers(1, 30, len(arms))
+    restated = pd.DataFrame({"dose": dose, "programme": np.where(arms, dose % 4, np.nan)})
+    assert find_clusters(restated, arms, None) is None
 
 
 @given(st.integers(0, 10_000))

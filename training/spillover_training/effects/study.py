@@ -62,6 +62,14 @@ class Study:
         """[n] the author, or the cluster, whose units stay together whenever some are held out."""
         return self.node if self.cluster is None or self.splits_clusters else self.cluster
 
+    def stands_for(
+        self, estimand: str = "ate", rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """[rows] how many rows each unit stands for: itself, and those like it with no outcome."""
+        if self.response is None:
+            return np.ones(len(self.node[rows]))
+        return 1 / self.response[rows, int(estimand == "att")]
+
     def barely_adjusted(self) -> list[str]:
         """The categories in which over a tenth of the units have no peer to be compared with."""
         alone = {name: (np.bincount(level) == 1).sum() for name, level in self.categories.items()}

@@ -97,12 +97,13 @@ class Analysis:
         A network's own bias is unknown, so its interval is widened until it holds that of AIPW
         on its predictions.
         """
+        counts = self.study.stands_for() * self.overlap.included
         for name in sorted(self.learned.outcome.keys() & {"drl", "dgrl"}):
             prediction = self.learned.outcome[name]
             basis = self._aipw(prediction.held_out, "ate")
             corrected = self.dependence.interval(basis)
             for suffix, both in (("", prediction.held_out), ("_in_sample", prediction.in_sample)):
-                value = float((both[:, 1] - both[:, 0])[self.overlap.included].mean())
+                value = float(np.average(both[:, 1] - both[:, 0], weights=counts))
                 reach = max(value - corrected.low, corrected.high - value)
                 estimate = replace(corrected, value=value, low=value - reach, high=value + reach)
                 self.findings.add(name + suffix, "ate", basis, estimate)

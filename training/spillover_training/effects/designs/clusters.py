@@ -16,6 +16,7 @@ _CHANCE = 1e-4
 """A column is taken for clusters only if coins for each row would agree within them more rarely."""
 _LEAST_SIZE = 1.2
 """The mean size of a row's cluster below which clustering would hardly widen an interval."""
+_LEAST_GROUPS = 3
 _GLANCE = 20_000
 
 
@@ -55,16 +56,21 @@ def find_clusters(columns: pd.DataFrame, arms: np.ndarray, named: str | None) ->
         for name, column in columns.items()
         if (codes := _sharing_treatment(column, arms)) is not None
     }
-    # A column with few values that fixes the treatment is a lack of overlap, and is reported so.
-    found = [name for name in shared if _fewest(shared[name][known], treated) >= LEAST_AUTHORS]
+    found = [name for name in shared if not _restates_treatment(shared[name][known], treated)]
     found.sort(key=lambda name: (shared[name].max(), is_quantity(columns[name])))
     if (name := named or next(iter(found), None)) is None:
         return None
     codes = _codes(columns[name])
     if (fewest := _fewest(codes[known], treated)) < LEAST_AUTHORS:
+        remedy = (
+            "Add data, or cluster by something smaller."
+            if named and not _is_constant(treated, codes[known])
+            else f"The treatment is the same within each {name}, so no smaller cluster will do. "
+            "Add data or, if that column only restates the treatment, remove it from the table."
+        )
         raise Unanswerable(
             f"One arm has units in only {fewest} values of {name}, and a clustered interval needs "
-            f"at least {LEAST_AUTHORS} in each. Add data, or cluster by something smaller."
+            f"at least {LEAST_AUTHORS} in each. {remedy}"
         )
     if named and found and not _is_constant(codes[known], shared[found[0]][known]):
         raise InputError(
@@ -92,6 +98,12 @@ def _sharing_treatment(column: pd.Series, arms: np.ndarray) -> np.ndarray | None
     sizes = sizes[sizes > 1]
     chance = np.logaddexp(sizes * np.log(share), sizes * np.log1p(-share)).sum()
     return codes if chance < np.log(_CHANCE) and _is_constant(arms[known], codes[known]) else None
+
+
+def _restates_treatment(codes: np.ndarray, treated: np.ndarray) -> bool:
+    """Whether the values are like those of a dose or a programme, which all controls share."""
+    among_controls = np.count_nonzero(np.bincount(codes[~treated]) > 1)
+    return among_controls < _LEAST_GROUPS and _fewest(codes, treated) < LEAST_AUTHORS
 
 
 def _codes(column: pd.Series) -> np.ndarray:

@@ -63,9 +63,7 @@ def aipw(
     The arguments are for all n units, and the result is for `rows` alone.
     """
     treated = study.treated[rows]
-    counts = np.ones(len(treated)) if among is None else among[rows].astype(np.float64)
-    if study.response is not None:
-        counts /= study.response[rows, int(estimand == "att")]
+    counts = study.stands_for(estimand, rows) * (1 if among is None else among[rows])
     weights = counts * inverse_weights(treated, propensity[rows], estimand)
     population = counts if estimand == "ate" else counts * treated
     return contrast(treated, study.outcome[rows], weights, predictions[rows], population)

@@ -110,7 +110,8 @@ def _curve(
         return np.column_stack([share, share * np.minimum(degree, cap), count[:, None] >= steps])
 
     observed = columns(share, count)
-    ends = observed.mean(axis=0), columns(np.ones(len(share)), degree).mean(axis=0)
+    everyone, counts = columns(np.ones(len(share)), degree), study.stands_for(rows=among)
+    ends = [np.average(end, axis=0, weights=counts) for end in (observed, everyone)]
     usual = columns(expected, count)[in_arm]
     usual[:, 2:] = bdtrc(
         np.minimum(steps - 1, degree[in_arm, None]),

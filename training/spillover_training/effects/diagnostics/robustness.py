@@ -24,6 +24,7 @@ class Robustness:
         self.treated, self.outcome = study.treated[rows], study.outcome[rows]
         self.propensity, self.predictions = overlap.propensity[rows], predictions[rows]
         self.dependence = dependence.subset(rows)
+        self.counts = {estimand: study.stands_for(estimand, rows) for estimand in ("ate", "att")}
         self.model = sensitivity.MarginalModel(
             self.treated, self.outcome, self.propensity, self.predictions
         )
@@ -33,7 +34,7 @@ class Robustness:
     ) -> tuple[list[Row], Row]:
         """The table's rows, and the tipping points by name."""
         sign = 1 if headline.value >= 0 else -1
-        worst_cases = sensitivity.manski(self.treated, self.outcome, limits)
+        worst_cases = sensitivity.manski(self.treated, self.outcome, limits, self.counts["ate"])
         rows = [{"method": "manski", "estimand": "ate", **self._bounds(*worst_cases)}]
         for estimand in ("ate", "att"):
             for gamma in sorted(set(settings.gammas)):
@@ -41,7 +42,7 @@ class Robustness:
                 rows.append({"method": "tan", "estimand": estimand, "strength": gamma, **bounds})
 
         def nearest_end(gamma: float) -> float:
-            interval = self.dependence.interval(self.model.bound(gamma, -sign))
+            interval = self.dependence.interval(self._tan_bound(gamma, -sign, "ate"))
             return min(sign * interval.low, sign * interval.high)
 
         facts: Row = {"tan_gamma": sensitivity.tipping_point(nearest_end)}
@@ -61,7 +62,10 @@ class Robustness:
         return rows, facts
 
     def tan_bounds(self, gamma: float, estimand: str = "ate") -> Row:
-        return self._bounds(*(self.model.bound(gamma, side, estimand) for side in (-1, 1)))
+        return self._bounds(*(self._tan_bound(gamma, side, estimand) for side in (-1, 1)))
+
+    def _tan_bound(self, gamma: float, side: int, estimand: str) -> Linearised:
+        return self.model.bound(gamma, side, estimand, self.counts[estimand])
 
     def _bounds(self, least: Linearised, greatest: Linearised) -> Row:
         low, high = self.dependence.interval(least), self.dependence.interval(greatest)
@@ -98,14 +102,18 @@ class Robustness:
 
     def _log_risk_ratio(self, effect: float) -> tuple[float, float]:
         """Its size and half its interval, by the delta method, since both risks are uncertain."""
-        arm = self.treated.astype(np.intp)
-        weights = inverse_weights(self.treated, self.propensity, "ate")
+        arm, counts = self.treated.astype(np.intp), self.counts["ate"]
+        weights = counts * inverse_weights(self.treated, self.propensity, "ate")
         errors = np.average(self.model.errors[~self.treated], weights=weights[~self.treated])
         sizes, events = np.bincount(arm), np.bincount(arm, self.outcome)
-        risks = self.predictions[:, 0].mean() + errors + np.array([0, effect])
+        risks = np.average(self.predictions[:, 0], weights=counts) + errors + np.array([0, effect])
         risks = risks.clip(0.5 / sizes, 1)
         relative = contrast(
-            self.treated, self.outcome / risks[arm], weights, self.predictions[:, :2] / risks
+            self.treated,
+            self.outcome / risks[arm],
+            weights,
+            self.predictions[:, :2] / risks,
+            counts,
         )
         interval = self.dependence.interval(relative)
         # An arm with next to no events shows no variance, so Katz's interval is the floor.

@@ -13,17 +13,18 @@ STRONGEST = 100.0
 
 
 def manski(
-    treated: np.ndarray, outcome: np.ndarray, limits: tuple[float, float]
+    treated: np.ndarray, outcome: np.ndarray, limits: tuple[float, float], counts: np.ndarray
 ) -> tuple[Linearised, Linearised]:
     """The least and greatest average effect if unseen outcomes may be anywhere within `limits`.
 
-    Manski, "Nonparametric Bounds on Treatment Effects".
+    Manski, "Nonparametric Bounds on Treatment Effects". Each unit stands for `counts` [n] rows.
     """
-    even = np.full(len(outcome), 1 / len(outcome))
+    shares = counts / counts.sum()
 
     def bound(if_treated: float, if_not: float) -> Linearised:
         effects = np.where(treated, outcome - if_not, if_treated - outcome)
-        return Linearised(effects.mean(), even * (effects - effects.mean()), even * 0, even)
+        mean = shares @ effects
+        return Linearised(mean, shares * (effects - mean), shares * 0, shares)
 
     return bound(*limits), bound(*limits[::-1])
 
@@ -50,17 +51,21 @@ class MarginalModel:
         order = np.argsort(self.errors)
         self.rising = order[~treated[order]], order[treated[order]]
 
-    def bound(self, gamma: float, side: int, estimand: str = "ate") -> Linearised:
-        """The least (`side` -1) or greatest (+1) effect."""
-        weights, is_ate = np.ones(len(self.odds)), estimand == "ate"
+    def bound(
+        self, gamma: float, side: int, estimand: str = "ate", counts: np.ndarray | None = None
+    ) -> Linearised:
+        """The least (`side` -1) or greatest (+1) effect, if units stand for `counts` [n] rows."""
+        counts = np.ones(len(self.odds)) if counts is None else counts
+        weights, is_ate = counts.copy(), estimand == "ate"
         for arm in (0, 1) if is_ate else (0,):
             sign = side if arm else -side
             rows = self.rising[arm][::-sign]
-            errors, odds = sign * self.errors[rows], self.odds[rows]
-            least, extra = is_ate + odds / gamma, odds * (gamma - 1 / gamma)
+            errors, own = sign * self.errors[rows], counts[rows]
+            others = own * self.odds[rows]
+            least, extra = is_ate * own + others / gamma, others * (gamma - 1 / gamma)
             means = (least @ errors + np.cumsum(extra * errors)) / (least.sum() + np.cumsum(extra))
             weights[rows] = least + extra * (np.arange(len(rows)) <= means.argmax())
-        population = None if is_ate else self.treated
+        population = counts if is_ate else counts * self.treated
         return contrast(self.treated, self.outcome, weights, self.predictions, population)
 
 
