@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -55,6 +57,7 @@ def laptop_config(laptop):
     config = yaml.safe_load((ROOT / "infra/ray/cluster.yaml").read_text())
     config["provider"] |= {"head_ip": ADDRESSES["head"], "worker_ips": []}
     config["auth"] = {"ssh_user": "root", "ssh_private_key": str(laptop / ".ssh/spillover")}
+    config["file_mounts"].pop("~/spillover/dist")
     config["setup_commands"][:-1] = [f"ln -s {sys.prefix} ~/spillover/venv"]
     for role, options in (("head", SMALL), ("worker", f"{SMALL} {OTHER_PORTS}")):
         key = f"{role}_start_ray_commands"
@@ -65,10 +68,9 @@ def laptop_config(laptop):
 
 @pytest.fixture(scope="module")
 def cluster(s3, tmp_path_factory):
-    """A head that `ray up` starts through SSH, and a second node from the YAML's own command."""
+    """A head that `ray up` starts through SSH. A second node can join by the YAML's own command."""
     if not (os.environ.get("SPILLOVER_TEST_ISOLATED") and SSHD and shutil.which("rsync")):
-        pytest.skip("needs sshd, rsync, and root's `make test-clusters`")
-    common.made("dist/ray")
+        pytest.skip("needs root's `make test-clusters` or `make test-ray-submit`")
     laptop = tmp_path_factory.mktemp("laptop")
     for folder in (".ssh", ".config/spillover"):
         (laptop / folder).mkdir(parents=True)
@@ -83,9 +85,11 @@ def cluster(s3, tmp_path_factory):
         del variables["RAY_AUTH_TOKEN"]  # It travels as a file, as cluster.yaml says.
         return variables
 
-    def ray(*words, **options):
+    def run(*words, **options):
         log = laptop / f"{len(list(laptop.glob('*.log')))}.log"
-        return command([RAY, *words], log, env=environment(laptop, laptop), cwd=ROOT, **options)
+        return command(words, log, env=environment(laptop, laptop), cwd=ROOT, **options)
+
+    ray = partial(run, RAY)
 
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
@@ -102,22 +106,42 @@ def cluster(s3, tmp_path_factory):
             f"AuthorizedKeysFile {home}/spillover.pub\nPasswordAuthentication no\n"
             f"ListenAddress {ADDRESSES['head']}\nSetEnv {variables}\n"
         )
-        sshd = f"mount -t tmpfs run /run; mkdir /run/sshd; {SSHD} -D -e -f {home}/sshd_config; exit"
+        # The server needs an account and an empty folder, in which it drops its privileges.
+        (head / "passwd").write_text(Path("/etc/passwd").read_text() + "sshd:x:65533:65533::/:\n")
+        sshd = (
+            "mount --bind passwd /etc/passwd; mount -t tmpfs run /run; "
+            f"mkdir -p /run/sshd /var/empty; {SSHD} -D -e -f {home}/sshd_config; exit"
+        )
         join = (
             f". ./aws.sh; . {shlex.quote(sys.prefix)}/bin/activate; "
             f"RAY_HEAD_IP={ADDRESSES['head']}; RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 "
             f"{config['worker_start_ray_commands'][0]}; touch joined; sleep infinity"
         )
+
+        @contextmanager
+        def second_node():
+            shutil.copytree(laptop / ".ray", worker / ".ray", dirs_exist_ok=True)
+            (worker / "aws.sh").write_text(aws)
+            (worker / "joined").unlink(missing_ok=True)
+            with machine(worker, join, env=environment(worker, home)) as node:
+                wait_for(lambda: (worker / "joined").exists() or node.poll() is not None)
+                assert node.poll() is None, (worker / "machine.log").read_text()
+                yield node
+
+        def submit(*words, **options):
+            script = ("--no-config-cache", laptop / "cluster.yaml", "infra/ray/job.py")
+            return ray("submit", *script, "--", *words, **options)
+
+        def job_submit(*words, **options):
+            return run("infra/ray/submit.sh", "http://127.0.0.1:8265", *words, **options)
+
         with machine(head, sshd):
             wait_for(lambda: listening(22))
             ray("get-auth-token", "--generate")
             ray("up", "--yes", "--no-config-cache", laptop / "cluster.yaml")
-            shutil.copytree(laptop / ".ray", worker / ".ray")
-            (worker / "aws.sh").write_text(aws)
-            with machine(worker, join, env=environment(worker, home)) as node:
-                wait_for(lambda: (worker / "joined").exists() or node.poll() is not None)
-                assert node.poll() is None, (worker / "machine.log").read_text()
-                yield SimpleNamespace(ray=ray, yaml=laptop / "cluster.yaml", disks=(head, worker))
+            yield SimpleNamespace(
+                submit=submit, job_submit=job_submit, second_node=second_node, disks=(head, worker)
+            )
 
 
 @pytest.fixture(scope="module")
@@ -133,24 +157,29 @@ def study(s3):
     storage.write_bytes(f"{s3}/edges.csv", f"source,target\n{ring}".encode())
     return (
         f"effects --units {s3}/units --edges {s3}/edges.csv --treatment treated --outcome outcome "
-        "--workers 2 --set effects.epochs=3 --set effects.folds=2 "
+        "--set effects.epochs=3 --set effects.folds=2 "
         "--set training.checkpoint_seconds=0"
     ).split()
 
 
-def job_submit(cluster, *words, **options):
-    where = ("--address", "http://127.0.0.1:8265", "--working-dir", "infra/ray")
-    return cluster.ray("job", "submit", *where, "--", "python", "job.py", *words, **options)
-
-
-def test_ray_submit_and_ray_job_submit_train_on_both_nodes(cluster, study, s3):
-    first, second, checkpoints = f"{s3}/ray-submit", f"{s3}/ray-job", set()
-    script = ("submit", "--no-config-cache", cluster.yaml, "infra/ray/job.py", "--")
-    cluster.ray(
-        *(*script, *study, "--lake", first),
-        watch=lambda: checkpoints.update(files(f"{first}/_checkpoints")),
+def test_ray_submit_trains_on_the_cluster(cluster, study, s3):
+    output = cluster.submit(*study, "--lake", f"{s3}/one-node")
+    assert "Effect of treated on outcome" in output
+    assert Lake(f"{s3}/one-node").last("effects").facts["estimate"] == pytest.approx(
+        EFFECT, abs=0.2
     )
-    job_submit(cluster, *study, "--lake", second)
+    logs = cluster.disks[0].glob("ray/session_2*/logs/worker-*.out")
+    assert any(":actor_name:RayTrainWorker" in log.read_text() for log in logs)
+
+
+def test_both_ways_of_submitting_train_on_both_nodes(cluster, study, s3):
+    first, second, checkpoints = f"{s3}/ray-submit", f"{s3}/ray-job", set()
+    with cluster.second_node():
+        cluster.submit(
+            *(*study, "--workers", "2", "--lake", first),
+            watch=lambda: checkpoints.update(files(f"{first}/_checkpoints")),
+        )
+        cluster.job_submit(*study, "--workers", "2", "--lake", second)
 
     assert any(path.endswith(".safetensors") for path in checkpoints)
     one, two = (Lake(lake).last("effects").facts for lake in (first, second))
@@ -164,5 +193,19 @@ def test_ray_submit_and_ray_job_submit_train_on_both_nodes(cluster, study, s3):
 
 
 def test_a_refused_command_fails_the_job_with_its_message(cluster, s3):
-    output = job_submit(cluster, "status", "--lake", f"{s3}/nowhere", status=1)
+    output = cluster.job_submit("status", "--lake", f"{s3}/nowhere", status=1)
     assert "Error: There is no lake at" in output
+
+
+def test_losing_a_node_for_good_ends_the_command_with_a_message(cluster, study, s3):
+    lake, brief = f"{s3}/lost-node", ("--set", "training.wait_seconds=20")
+    with cluster.second_node() as node:
+
+        def lose_it_while_training():
+            if node.poll() is None and ".safetensors" in str(files(f"{lake}/_checkpoints")):
+                node.kill()
+
+        words = *study, "--workers", "2", *brief, "--lake", lake
+        output = cluster.submit(*words, watch=lose_it_while_training, status=1)
+    assert "had no room for 2 workers" in output
+    assert storage.read_bytes(f"{lake}/_lock") == b"free"

@@ -1,6 +1,5 @@
 import torch
 
-from spillover_training.nn.products import linear
 from spillover_training.runtime.optimizer import AdamW
 
 
@@ -11,9 +10,9 @@ def test_steps_equal_pytorchs_even_where_a_weight_has_no_gradient():
     optimizer, reference = AdamW(ours, 0.1, 0.3), torch.optim.AdamW(theirs, 0.1, weight_decay=0.3)
     for step in range(6):
         rows = torch.randn(5, 4)
-        for (weight, bias, rare), layer in ((ours, linear), (theirs, torch.nn.functional.linear)):
+        for weight, bias, rare in (ours, theirs):
             scaled = rows * rare if step % 2 else rows
-            layer(scaled, weight, bias).square().mean().backward()
+            torch.nn.functional.linear(scaled, weight, bias).square().mean().backward()
         optimizer.step()
         reference.step()
         reference.zero_grad()

@@ -15,7 +15,6 @@ from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 from spillover_graphlib.graph.csr import Graph, aggregate
 from spillover_graphlib.graph.kernels import frozen
 from spillover_graphlib.graph.sampler import ALL, Subgraph, sample_neighbours
-from spillover_training.nn.products import ROWS_AT_ONCE, linear
 
 Architecture = Literal["sage", "gcn", "gat"]
 Features = np.ndarray | Tensor
@@ -87,7 +86,7 @@ class GraphEncoder(nn.Module):
             hidden = functional.dropout(hidden.relu_(), self.dropout, self.training)
             inputs = self._gather(layer, batch.graph, hidden, batch.subgraph)
             hidden = _convolve(self.convs[layer], inputs)
-        return hidden[: batch.subgraph.sizes[0]]
+        return hidden
 
     def embed(self, graph: Graph, features: Features, nodes: np.ndarray) -> Tensor:
         """Exact embeddings, from all neighbours. Pass all nodes at once, for linear time."""
@@ -113,15 +112,12 @@ class GraphEncoder(nn.Module):
 
 
 def _convolve(conv: nn.Module, inputs: Iterable[_Inputs]) -> Tensor:
-    """A layer's rows, which may be followed by padding."""
+    """A layer's rows."""
     parts: list[Tensor] = []
-    rows = None
     for tensors in inputs:
         if isinstance(conv, SAGEConv):
-            parts[-1:] = [part[:rows] for part in parts[-1:]]
-            both, rows = tensors
             weight = torch.cat([conv.lin_r.weight, conv.lin_l.weight], dim=1)
-            parts.append(linear(both, weight, conv.lin_l.bias))
+            parts.append(functional.linear(tensors[0], weight, conv.lin_l.bias))
         elif isinstance(conv, GCNConv):
             parts.append(conv.lin(*tensors) + conv.bias)
         else:
@@ -130,24 +126,23 @@ def _convolve(conv: nn.Module, inputs: Iterable[_Inputs]) -> Tensor:
 
 
 def _own_and_means(table: Features, block: _Block, device: torch.device) -> _Inputs:
-    """[rows, 2F], padded with zeros, and the number of rows.
+    """[rows, 2F]: each target's own features, and the mean of its sources'.
 
     A node is the mean of itself, so both halves come of one pass, and a table gets one gradient.
     """
-    rows = len(block.targets)
     given = frozen(block.targets, np.int64), frozen(block.indptr, np.int64)
-    indptr, sources = _alternate(*given, frozen(block.sources, np.int32), -rows % ROWS_AT_ONCE)
+    indptr, sources = _alternate(*given, frozen(block.sources, np.int32))
     both = _aggregate(table, replace(block, indptr=indptr, sources=sources), None, device)
-    return both.view(-1, 2 * table.shape[1]), rows
+    return (both.view(-1, 2 * table.shape[1]),)
 
 
 @njit(cache=True, nogil=True)
 def _alternate(
-    targets: np.ndarray, indptr: np.ndarray, sources: np.ndarray, padding: int
+    targets: np.ndarray, indptr: np.ndarray, sources: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A CSR table with two rows for each target: itself, and its sources."""
     entries = np.empty(len(targets) + len(sources), np.int32)
-    starts = np.full(2 * (len(targets) + padding) + 1, len(entries))
+    starts = np.full(2 * len(targets) + 1, len(entries))
     for row, target in enumerate(targets):
         start = indptr[row] + row
         starts[2 * row], starts[2 * row + 1], entries[start] = start, start + 1, target

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from spillover_training.runtime import checkpoint
 from spillover_training.runtime.optimizer import AdamW
@@ -20,7 +21,7 @@ class Task(nn.Module):
     """A model with its training examples and its loss.
 
     Keep data in plain attributes or non-persistent buffers: the state dict is what is saved.
-    Workers add up gradients only, so buffers must not learn from batches.
+    Workers exchange gradients only, so buffers must not learn from batches.
     """
 
     examples: int
@@ -38,6 +39,17 @@ class Task(nn.Module):
 
     def begin_epoch(self, done: float) -> None:
         """Called with the share of the epochs that has passed, for weights that ramp up."""
+
+
+class _Loss(nn.Module):
+    """A task's loss as a module's output, which is what `DistributedDataParallel` follows."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task = task
+
+    def forward(self, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
+        return self.task.loss(rows, rng)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,9 +95,12 @@ def fit(
     optimizer = AdamW(task.parameters(), schedule.learning_rate, schedule.weight_decay)
     location = worker.checkpoints and f"{worker.checkpoints}/{quote(name, safe='')}.safetensors"
     state = checkpoint.restore(location, task, optimizer)
+    loss: nn.Module = _Loss(task)
+    if worker.count > 1:
+        loss = DistributedDataParallel(loss, broadcast_buffers=False, find_unused_parameters=True)
     saved_at = time.monotonic()
     while not state.finished and state.epochs < schedule.epochs:
-        _train_epoch(worker, task, optimizer, schedule, seed, state.epochs)
+        _train_epoch(worker, task, loss, optimizer, schedule, seed, state.epochs)
         state.epochs += 1
         if state.epochs % schedule.validate_every == 0 or state.epochs == schedule.epochs:
             _validate(worker, task, state)
@@ -103,6 +118,7 @@ def fit(
 def _train_epoch(
     worker: Worker,
     task: Task,
+    loss: nn.Module,
     optimizer: AdamW,
     schedule: Schedule,
     seed: int,
@@ -117,16 +133,12 @@ def _train_epoch(
         optimizer.learning_rate = schedule.learning_rate * fall
     task.train()
     task.begin_epoch(epoch / schedule.epochs)
-    learned = [weight for weight in task.parameters() if weight.requires_grad]
     # All workers cut the same batches, so they take the same number of steps whatever the size.
     for batch in np.array_split(order, math.ceil(size / schedule.batch_size)) if size else ():
         rows = batch[worker.rank :: worker.count]
-        if len(rows):
-            (task.loss(rows, rng) * (len(rows) / len(batch))).backward()
-        if worker.count > 1:
-            for weight in learned:
-                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-            worker.add_up([weight.grad for weight in learned if weight.grad is not None])
+        # Gradients are averaged, so a worker without rows adds another's at a weight of zero.
+        weight = worker.count * len(rows) / len(batch)
+        (loss(rows if len(rows) else batch[:1], rng) * weight).backward()
         optimizer.step()
 
 

@@ -1,23 +1,18 @@
 """One of the processes that train together, or the only one."""
 
 import itertools
-import pickle
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-import numpy as np
-import torch
-from torch import Tensor, distributed
+from torch import distributed
 
 from spillover_graphlib import progress
 from spillover_graphlib.errors import InputError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-
-_ALIGNMENT = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,35 +63,9 @@ class Worker:
         """Every worker's value, by rank."""
         if self.count == 1:
             return [value]
-        # Arrays travel beside the pickle, which spares them several copies.
-        buffers: list[pickle.PickleBuffer] = []
-        head = pickle.dumps(value, 5, buffer_callback=buffers.append)
-        own = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
-        heads: list[Any] = [None] * self.count
-        distributed.all_gather_object(heads, (head, list(map(len, own))))
-        values = []
-        for rank, (head, sizes) in enumerate(heads):
-            ends = np.cumsum([0, *(-(-size // _ALIGNMENT) * _ALIGNMENT for size in sizes)])
-            block = np.empty(ends[-1], np.uint8)
-            parts = [block[start : start + size] for start, size in zip(ends, sizes, strict=False)]
-            for part, content in zip(parts, own if rank == self.rank else (), strict=False):
-                part[:] = content
-            if len(block):
-                carried = torch.from_numpy(block).to(self.device)
-                distributed.broadcast(carried, rank)
-                torch.from_numpy(block).copy_(carried)
-            values.append(value if rank == self.rank else pickle.loads(head, buffers=parts))
+        values: list[Any] = [None] * self.count
+        distributed.all_gather_object(values, value)
         return values
-
-    def add_up(self, tensors: Sequence[Tensor]) -> None:
-        """Replace each tensor by its sum over the workers, in one exchange."""
-        if self.count > 1:
-            flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
-            distributed.all_reduce(flat)
-            for tensor, total in zip(
-                tensors, flat.split([t.numel() for t in tensors]), strict=True
-            ):
-                tensor.copy_(total.view_as(tensor))
 
 
 def _draw(counter: str) -> int:

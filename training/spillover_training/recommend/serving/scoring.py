@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numba import njit
 from scipy.sparse import csr_array
 
 from spillover_graphlib.graph.kernels import frozen
-from spillover_training.nn.products import linear
 from spillover_training.recommend.data.corpus import NONE
 
 _USERS_AT_ONCE = 8192
@@ -57,14 +55,14 @@ class Scorer:
 
     def blocks(self, users: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Places in `users`, with their scores, a small block at a time."""
-        items = _tensor(self.items)
+        items = np.asarray(self.items, np.float32).T
         size = max(64, _SCORES_AT_ONCE // len(self.items))
         for first in range(0, len(users), _USERS_AT_ONCE):
             chunk = users[first : first + _USERS_AT_ONCE]
             factors, inputs = self.users(chunk), [link.inputs(chunk) for link in self.links]
             for start in range(0, len(chunk), size):
                 stop = min(start + size, len(chunk))
-                scores = linear(_tensor(factors[start:stop]), items).numpy()
+                scores = np.asarray(factors[start:stop], np.float32) @ items
                 for link, rows in zip(self.links, inputs, strict=True):
                     _add_links(scores, rows, start, link)
                 yield slice(first + start, first + stop), scores
@@ -92,10 +90,6 @@ def top_k(scorer: Scorer, barred: csr_array, users: np.ndarray, k: int) -> Lists
     for places, _, block in ranked_blocks(scorer, barred, users, k):
         lists.columns[places], lists.scores[places] = block
     return lists
-
-
-def _tensor(values: np.ndarray) -> torch.Tensor:
-    return torch.tensor(np.ascontiguousarray(values, np.float32))
 
 
 def _add_links(scores: np.ndarray, rows: csr_array, start: int, link: Links) -> None:
