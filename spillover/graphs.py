@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 from spillover.arguments import with_checked_arguments
 from spillover.reporting.text import xml_safe
 from spillover_graphlib.errors import InputError
+from spillover_graphlib.graph.events import RETWEETS, events
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
-from spillover_graphlib.schemas.build import EVENTS, NODES, RELATIONS, USER_COVARIATES
+from spillover_graphlib.schemas.build import NODES, RELATIONS, USER_COVARIATES
 from spillover_graphlib.schemas.ingest import USERS
 from spillover_training.data.covariates import user_covariates
 from spillover_training.data.design import design_matrix
@@ -50,8 +51,8 @@ class RetweetEdges:
 
     @classmethod
     def read(cls, snapshot: Snapshot, before: pd.Timestamp | None = None) -> "RetweetEdges":
-        events = _events(snapshot, "retweeted_account", ["src", "dst"], before)
-        src, dst = (events[end].to_numpy().astype(np.int64) for end in ("src", "dst"))
+        rows = events(snapshot, RETWEETS, before).to_table(["src", "dst"])
+        src, dst = (rows[end].to_numpy().astype(np.int64) for end in ("src", "dst"))
         pairs, retweets = np.unique((src << 32 | dst)[src != dst], return_counts=True)
         return cls(pairs >> 32, pairs & 0xFFFFFFFF, retweets)
 
@@ -120,8 +121,8 @@ def to_hetero_data(lake: Location, *, before: Time = None, covariates: bool = Tr
         key = _keys(snapshot, node_type)
         data[node_type].update({"key": key, "num_nodes": len(key)})
     for relation, (source, target) in RELATIONS.items():
-        events = _events(snapshot, relation, ["src", "dst", "at"], horizon)
-        src, dst, at = (column.cast(pa.int64()).to_numpy() for column in events.columns)
+        rows = events(snapshot, relation, horizon).to_table(["src", "dst", "at"])
+        src, dst, at = (column.cast(pa.int64()).to_numpy() for column in rows.columns)
         order = np.lexsort((dst, src, at))
         data[source, relation, target].edge_index = torch.from_numpy(np.stack([src, dst])[:, order])
         data[source, relation, target].time = torch.from_numpy(at[order] // 1_000_000)
@@ -208,15 +209,6 @@ def _horizon(before: Time) -> pd.Timestamp | None:
     except ValueError:
         raise InputError(f"`before` takes a time such as 2019-04-24; got {before!r}.") from None
     return pd.to_datetime(time, utc=True)
-
-
-def _events(
-    snapshot: Snapshot, relation: str, columns: list[str], before: pd.Timestamp | None
-) -> pa.Table:
-    where = pc.field("relation") == relation
-    if before is not None:
-        where &= pc.field("at") < before
-    return snapshot.read(EVENTS, columns, where)
 
 
 def _keys(snapshot: Snapshot, node_type: str) -> pd.Index:

@@ -5,8 +5,9 @@ from typing import Any
 from spillover.staleness import Stale, has_old_scores, why_stale
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.commit import Commit
+from spillover_graphlib.lake.delta import data_files
 from spillover_graphlib.lake.result import Result
-from spillover_graphlib.lake.snapshot import Lake, data_files
+from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORGETTING, UPKEEP
 from spillover_jobs.ingest.listing import Pending, pending_files
@@ -34,7 +35,7 @@ def overview(lake: Lake) -> Result:
         if table.step != "commit" and (delta := snapshot.delta(table)) is not None:
             parts = data_files(delta)
             counts, sizes = (parts[key].to_pylist() for key in ("num_records", "size_bytes"))
-            rows = delta.to_pyarrow_dataset().count_rows() if None in counts else sum(counts)
+            rows = snapshot.dataset(table).count_rows() if None in counts else sum(counts)
             tables[name] = {"rows": rows, "bytes": sum(sizes), "version": delta.version()}
     forgetting = storage.read_bytes(lake.path(FORGETTING)) is not None
 

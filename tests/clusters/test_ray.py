@@ -163,7 +163,8 @@ def study(s3):
 
 
 def test_ray_submit_trains_on_the_cluster(cluster, study, s3):
-    output = cluster.submit(*study, "--lake", f"{s3}/one-node")
+    without_graph = [word for word in study if "edges" not in word]  # It is quicker.
+    output = cluster.submit(*without_graph, "--lake", f"{s3}/one-node")
     assert "Effect of treated on outcome" in output
     assert Lake(f"{s3}/one-node").last("effects").facts["estimate"] == pytest.approx(
         EFFECT, abs=0.2

@@ -11,11 +11,12 @@ Balancing"). The smallest is the largest of −C, negated.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
+
+from spillover_training.stats.confounding import manski_mean, tipping_point
 
 Scale = tuple[float, float]
 """The lowest and highest possible outcome."""
@@ -73,8 +74,7 @@ class _Ceiling:
         return min(self._scale[0] + self._excess + self._unseen * shift, self._scale[1])
 
     def manski(self) -> float:
-        mean = self._scale[0] + self._excess
-        return mean + self._unseen * (self._scale[1] - mean)
+        return manski_mean(1 - self._unseen, self._scale[0] + self._excess, self._scale[1])
 
 
 class MeanBounds:
@@ -97,19 +97,11 @@ class MeanBounds:
 def breakeven(bounds: Callable[[float], Interval], value: float = 0) -> float | None:
     """The smallest Γ whose bounds hold a value; None if no Γ's do."""
 
-    def holds(gamma: float) -> bool:
+    def margin(gamma: float) -> float:
         low, high = bounds(gamma)
-        return low - 1e-12 <= value <= high + 1e-12
+        return max(low - value, value - high) - 1e-12
 
-    if holds(1):
-        return 1.0
-    if not holds(_LARGEST_GAMMA):
-        return None
-    below, above = 0.0, log(_LARGEST_GAMMA)
-    while above - below > 1e-7:
-        middle = (below + above) / 2
-        below, above = (below, middle) if holds(exp(middle)) else (middle, above)
-    return exp(above)
+    return tipping_point(margin, _LARGEST_GAMMA, 1e-8)
 
 
 def _ceiling(

@@ -4,9 +4,9 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from spillover_graphlib.graph.csr import Graph
+from spillover_graphlib.graph.events import RETWEETS, events
 from spillover_graphlib.lake.snapshot import Snapshot
-from spillover_graphlib.schemas.build import EVENTS, NODES
-from spillover_graphlib.schemas.table import TIME
+from spillover_graphlib.schemas.build import NODES
 
 
 def retweet_graph(build: Snapshot, before: pd.Timestamp | None, *, directed: bool = False) -> Graph:
@@ -14,14 +14,11 @@ def retweet_graph(build: Snapshot, before: pd.Timestamp | None, *, directed: boo
 
     If it is directed, a user's neighbours are the authors that the user retweeted.
     """
-    where = pc.field("relation") == "retweeted_account"
-    if before is not None:
-        where &= pc.field("at") < pc.scalar(before).cast(TIME)
-    events = build.dataset(EVENTS)
+    retweets = events(build, RETWEETS, before)
     return Graph.from_batches(
         lambda: (
             (batch["dst"].to_numpy(), batch["src"].to_numpy())
-            for batch in events.to_batches(columns=["src", "dst"], filter=where)
+            for batch in retweets.to_batches(columns=["src", "dst"])
         ),
         build.dataset(NODES).count_rows(filter=pc.field("type") == "user"),
         directed=directed,

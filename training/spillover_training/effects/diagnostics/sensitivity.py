@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from spillover_training.effects.designs.contrasts import contrast, odds_of_other_arm
+from spillover_training.stats import confounding
+from spillover_training.stats.confounding import manski_mean
 from spillover_training.stats.intervals import Linearised
 
 STRONGEST = 100.0
@@ -17,12 +18,12 @@ def manski(
 ) -> tuple[Linearised, Linearised]:
     """The least and greatest average effect if unseen outcomes may be anywhere within `limits`.
 
-    Manski, "Nonparametric Bounds on Treatment Effects". Each unit stands for `counts` [n] rows.
+    Each unit stands for `counts` [n] rows.
     """
     shares = counts / counts.sum()
 
     def bound(if_treated: float, if_not: float) -> Linearised:
-        effects = np.where(treated, outcome - if_not, if_treated - outcome)
+        effects = manski_mean(treated, outcome, if_treated) - manski_mean(~treated, outcome, if_not)
         mean = shares @ effects
         return Linearised(mean, shares * (effects - mean), shares * 0, shares)
 
@@ -105,8 +106,4 @@ def e_value(risk_ratio: float) -> float:
 
 def tipping_point(margin: Callable[[float], float]) -> float:
     """The Γ at which a falling `margin` reaches zero, from 1 up to `STRONGEST`."""
-    if margin(1) <= 0:
-        return 1.0
-    if margin(STRONGEST) >= 0:
-        return STRONGEST
-    return float(np.exp(brentq(lambda log: margin(np.exp(log)), 0, np.log(STRONGEST), xtol=2e-3)))
+    return confounding.tipping_point(margin, STRONGEST, 2e-3) or STRONGEST

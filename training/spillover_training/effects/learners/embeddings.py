@@ -1,13 +1,12 @@
 """Where a node sits in the graph, learned without any treatment or outcome."""
 
 import numpy as np
-from scipy import linalg
+from scipy.sparse.linalg import eigsh
 
 from spillover_graphlib.graph.csr import Graph, aggregate
 from spillover_graphlib.graph.walks import random_walks, skip_gram
 
 _POSITIONS = 16
-_ROUNDS = 24
 _WALKS = 150_000
 
 
@@ -20,25 +19,17 @@ def spectral_positions(graph: Graph, seed: int) -> np.ndarray:
     """The leading eigenvectors of the regularised adjacency matrix: float32 [N, at most 16].
 
     They show communities that no covariate names. Follows Qin and Rohe, "Regularized Spectral
-    Clustering under the Degree-Corrected Stochastic Blockmodel", by subspace iteration.
+    Clustering under the Degree-Corrected Stochastic Blockmodel".
     """
     links = undirected(graph)
     connected = np.flatnonzero(links.degrees())
     links = links_among(links, connected)
     degrees = links.degrees()
     scale = (degrees + degrees.mean()).astype(np.float32)[:, None] ** -0.5
-
-    def spread(vectors: np.ndarray) -> np.ndarray:
-        return scale * links.neighbour_sums(scale * vectors)
-
+    regularised = (links.matrix().astype(np.float32) * scale * scale.T).tocsr()
     size = min(_POSITIONS, len(connected) // 2)
-    vectors = np.random.default_rng(seed).standard_normal((len(connected), size), np.float32)
-    for done in range(1, _ROUNDS + 1):
-        # The shift favours positive eigenvalues, which are communities, over negative ones.
-        vectors = spread(vectors) + np.float32(0.25) * vectors
-        if done % 4 == 0:
-            vectors = np.ascontiguousarray(linalg.qr(vectors, mode="economic")[0])
-    vectors = vectors @ linalg.eigh(vectors.T @ spread(vectors))[1]
+    # The largest eigenvalues are communities, and the most negative ones are not.
+    _, vectors = eigsh(regularised, size, which="LA", tol=0.01, rng=np.random.default_rng(seed))
     positions = np.zeros((graph.nodes, size), np.float32)
     means = aggregate(scale * vectors, links.indptr, links.indices, mean=True)
     positions[connected] = means * np.sqrt(len(connected))

@@ -7,10 +7,10 @@ import pyarrow.compute as pc
 
 from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.graph.events import events
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.build import (
-    EVENTS,
     METAPATH_INSTANCES,
     NODES,
     TOPICS,
@@ -131,8 +131,8 @@ def _node_keys(build: Snapshot, kind: str) -> pa.Array:
 
 
 def _events(build: Snapshot, relation: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    events = build.read(EVENTS, ["src", "dst", "at"], pc.field("relation") == relation)
-    return events["src"].to_numpy(), events["dst"].to_numpy(), _seconds(events["at"])
+    rows = events(build, relation).to_table(["src", "dst", "at"])
+    return rows["src"].to_numpy(), rows["dst"].to_numpy(), _seconds(rows["at"])
 
 
 def _trails(build: Snapshot, name: str, users: int, tokens: dict[str, np.ndarray]) -> Trails:
