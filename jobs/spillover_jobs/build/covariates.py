@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spillover_jobs.build.regions import Gazetteer
 from spillover_jobs.build.timeline import before
 from spillover_jobs.spark.engine import Engine
-from spillover_jobs.spark.transforms import first_rows
+from spillover_jobs.spark.transforms import first_rows, instant
 
 _PROFILE = ("profile_at", "followers", "friends", "listed", "statuses", "verified")
 _COUNTS = ("tweets", "retweets", "hashtags", "times_retweeted", "out_degree", "in_degree")
@@ -33,18 +33,18 @@ def user_covariates(
     rows = rows.join(activity, "node", "left").join(graph, "node", "left")
     has_history = F.coalesce("tweets", "in_degree").isNotNull() | F.col("profile_at").isNotNull()
     counts = {name: F.when(has_history, F.coalesce(name, F.lit(0))) for name in _COUNTS}
-    dated = rows.withColumns({"as_of": F.lit(cutoff), "has_history": has_history} | counts)
+    dated = rows.withColumns({"as_of": instant(cutoff), "has_history": has_history} | counts)
     return dated.drop("profile_at")
 
 
 def profile_counts(profiles: DataFrame, cutoff: datetime) -> DataFrame:
     """Each account's last profile before the cutoff. One without a date may be of any time."""
-    past = profiles.where(F.col("profile_at") < F.lit(cutoff)).select("user_id", *_PROFILE)
+    past = profiles.where(F.col("profile_at") < instant(cutoff)).select("user_id", *_PROFILE)
     return first_rows(past, "user_id", *map(F.desc, _PROFILE))
 
 
 def account_ages(profiles: DataFrame, cutoff: datetime) -> DataFrame:
-    age = F.unix_micros(F.lit(cutoff)) - F.unix_micros("account_created_at")
+    age = F.unix_micros(instant(cutoff)) - F.unix_micros("account_created_at")
     nearest = _nearest(profiles, "account_created_at", cutoff)
     return nearest.select("user_id", (age / _MICROSECONDS_IN_DAY).alias("account_age_days"))
 
@@ -69,7 +69,7 @@ def _nearest(profiles: DataFrame, trait: str, cutoff: datetime) -> DataFrame:
 
     So a later profile cannot change what an earlier one says.
     """
-    lead = F.unix_micros(F.lit(cutoff)) - F.unix_micros("profile_at")
+    lead = F.unix_micros(instant(cutoff)) - F.unix_micros("profile_at")
     distance = F.when(lead > 0, lead).otherwise(2**60 - lead).alias("distance")
     given = profiles.dropna(subset=[trait]).select("user_id", trait, distance)
     return first_rows(given, "user_id", F.asc_nulls_last("distance"), trait).drop("distance")

@@ -9,6 +9,8 @@ from datetime import datetime, timedelta
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spillover_jobs.spark.transforms import instant
+
 _LONG = timedelta(days=1)
 _FEWEST_ACCOUNTS = 5
 _LATE_SHARE = 0.25
@@ -25,7 +27,7 @@ def late_files(
     streamed = files.where("streamed >= tweets").select("checksum")
 
     def in_doubt(rows: DataFrame) -> DataFrame:
-        return rows.where(F.col("profile_at") < F.lit(cutoff)).join(streamed, "checksum", "anti")
+        return rows.where(F.col("profile_at") < instant(cutoff)).join(streamed, "checksum", "anti")
 
     doubtful = in_doubt(profiles).select("checksum").dropna().distinct().collect()
     if not doubtful:

@@ -9,13 +9,13 @@ from datetime import datetime
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spillover_jobs.spark.transforms import first_rows
+from spillover_jobs.spark.transforms import first_rows, instant
 
 _RT = r"(?:^|[^\p{L}\p{Nd}\p{Mn}_])\p{Mn}*[Rr][Tt]:? ?@[0-9A-Z_a-z]"
 
 
 def before(cutoff: datetime) -> Column:
-    return F.col("at") < F.lit(cutoff)
+    return F.col("at") < instant(cutoff)
 
 
 def is_pasted() -> Column:

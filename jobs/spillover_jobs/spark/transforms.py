@@ -1,10 +1,17 @@
 """Small transforms that several jobs use."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+
+
+def instant(moment: datetime) -> Column:
+    """A time as a literal. Over Connect, `lit` may drop its zone (`spark.sql.timestampType`)."""
+    since = moment - datetime.fromtimestamp(0, UTC)
+    return F.timestamp_micros(F.lit(since // timedelta(microseconds=1)))
 
 
 def ranked(rows: DataFrame, keys: Sequence[str], *order: Column | str) -> DataFrame:

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from spillover_jobs.build.graph.network import neighbours
 from spillover_jobs.build.timeline import before
 from spillover_jobs.spark.engine import Engine
+from spillover_jobs.spark.transforms import instant
 
 _USE = ["node", "hashtag"]
 
@@ -38,7 +39,7 @@ def exposures(
     retweets = activity.where(F.col("is_retweet") & ~before(cutoff))
     treating = retweeted = engine.keep(first_uses(by_hashtag(retweets, "user")))
     if definition == "source_post":
-        posts = originals.where(F.col("written_at") >= F.lit(cutoff))
+        posts = originals.where(F.col("written_at") >= instant(cutoff))
         posted = engine.keep(first_uses(by_hashtag(posts, "author")))
         treating = first_uses(_among_linked(edges, scored, posted, engine))
     exposed = engine.keep(scored.join(treating.toDF(*_USE, "exposed_at"), _USE, "left"))

@@ -5,6 +5,8 @@ from datetime import datetime
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spillover_jobs.spark.transforms import instant
+
 
 def relations(
     activity: DataFrame, originals: DataFrame, hashtags: DataFrame
@@ -28,7 +30,7 @@ def relations(
 
 def about(tweet_topics: DataFrame, cutoff: datetime) -> DataFrame:
     """Topics are fitted on all that precedes the cutoff, so none is known earlier."""
-    dated = tweet_topics.withColumn("at", F.greatest("at", F.lit(cutoff)))
+    dated = tweet_topics.withColumn("at", F.greatest("at", instant(cutoff)))
     return _edges(dated, ("tweet", "topic"), ("tweet_id", "topic"))
 
 
