@@ -22,17 +22,20 @@ from pyspark.sql.types import StructType
 from benchmarks.harness import DATA, race
 from benchmarks.stock.ingest import SCHEMA, sightings_of
 from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.step import begin
 from spillover_graphlib.settings import Settings
 from spillover_jobs.forget.forgotten import Forgotten
-from spillover_jobs.ingest import plan
-from spillover_jobs.ingest.decode import DECODED, decode, decode_task
+from spillover_jobs.ingest.decode import Piece, decode
+from spillover_jobs.ingest.inventory import files_to_read
 from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.listing import list_files
+from spillover_jobs.readers.batches import read_pieces
+from spillover_jobs.spark.engine import start_engine
 from spillover_jobs.spark.session import spark_session
-from spillover_jobs.tasks import start_tasks
 
 STOCKNET = sorted((DATA / "dumps" / "stocknet").glob("*.gz"))
 SETTINGS = Settings()
+ON_SPARK = SETTINGS.updated({"spark.always": True})
 
 
 def copies_of_stocknet(folder: Path, copies: int, files: list[Path] = STOCKNET) -> str:
@@ -47,20 +50,12 @@ def copies_of_stocknet(folder: Path, copies: int, files: list[Path] = STOCKNET) 
     return str(folder)
 
 
-def empty_tables(scratch: Path) -> str:
-    out = scratch / uuid.uuid4().hex
-    for table in DECODED:
-        (out / table.name).mkdir(parents=True)
-    return str(out)
-
-
 def our_decode(dumps: str, scratch: Path) -> None:
     """All that ingest does from the folder's name to Parquet: list, checksum and decode."""
-    out = empty_tables(scratch)
-    fresh = plan.files_to_read(list_files([dumps], Lake(out)), {}, SETTINGS)
-    pieces = [piece for each in fresh.items() for piece in plan.pieces_of(*each, SETTINGS)]
-    with start_tasks(SETTINGS, Lake(out)) as tasks:
-        decode(tasks, pieces, out, "run", SETTINGS, Forgotten([]))
+    lake = Lake(scratch / uuid.uuid4().hex)
+    readings = list(files_to_read(list_files([dumps], lake), {}, SETTINGS, SETTINGS, False))
+    with begin(lake, "ingest", ON_SPARK) as step, start_engine(step, 0) as engine:
+        decode(engine, readings, Forgotten([]))
 
 
 def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
@@ -70,7 +65,7 @@ def compare_decoding(spark: SparkSession, scratch: Path, copies: int) -> None:
         records = spark.read.json(dumps, schema)
         if schema is None:  # Inference leaves out the fields that these records lack.
             records = records.to(StructType.fromDDL(SCHEMA))
-        sightings_of(records).write.parquet(empty_tables(scratch) + "/x")
+        sightings_of(records).write.parquet(str(scratch / uuid.uuid4().hex))
 
     seconds = race(
         {
@@ -123,12 +118,12 @@ def compare_formats(scratch: Path) -> None:
     baseline = None
     for name, content in (contents | {name: repeated(formats / name) for name in names}).items():
         (scratch / "dump").write_bytes(content)
-        pieces, times = [plan.Piece(str(scratch / "dump"), "", len(content))], []
+        pieces, times = [(Piece(str(scratch / "dump"), "", "{}", len(content)), SETTINGS)], []
         for _ in range(3):
-            began = time.process_time()
-            done = decode_task(pieces, empty_tables(scratch), "run", SETTINGS, Forgotten([]))
+            began, tallies = time.process_time(), {}
+            list(read_pieces(pieces, tallies))
             times.append(time.process_time() - began)
-        [tally] = done.tallies.values()
+        [tally] = tallies.values()
         assert not tally.rejected, name
         per_byte, per_tweet = min(times) / len(content), min(times) / tally.tweets
         baseline = baseline or per_byte

@@ -6,8 +6,7 @@ failure the same command finishes the work, even once the lake cannot look a han
 
 import fnmatch
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +19,7 @@ from spillover_graphlib.lake.lock import locked
 from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
+from spillover_graphlib.reuse import reusing
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORGETTING, UPKEEP
 from spillover_graphlib.schemas.commits import TABLES as COMMIT_TABLES
@@ -40,7 +40,7 @@ def erase(lake: Lake, settings: Settings, users: "Source | Sequence[str]") -> Re
         _check_tables(lake)
         unknown = unknown_names(lake, names)
         with marked_unfinished(lake, names):
-            with _one_spark(lake, settings):
+            with reusing():
                 _remove_from_ingest(lake, settings, names)
                 with begin(lake, "forget", settings) as step, step.timed("results"):
                     removed = remove_from_results(step)
@@ -70,18 +70,6 @@ def _check_tables(lake: Lake) -> None:
             f"A newer Spillover wrote the table {unknown[0]}, from which this one cannot remove "
             "accounts. Upgrade Spillover."
         )
-
-
-@contextmanager
-def _one_spark(lake: Lake, settings: Settings) -> Iterator[None]:
-    """A lake of a user's own tables needs no JVM."""
-    if lake.last("ingest") is None:
-        yield
-        return
-    from spillover_jobs.spark.session import spark_session
-
-    with spark_session(settings, lake):
-        yield
 
 
 def _remove_from_ingest(lake: Lake, settings: Settings, names: list[str]) -> None:

@@ -43,8 +43,6 @@ def engine(request):
         if request.param == "Spark":
             request.getfixturevalue("spark")
             patch.setattr("spillover_jobs.spark.session._suits_sail", lambda *_: False)
-        else:
-            patch.setattr("spillover_jobs.tasks._has_session", lambda: False)
         yield request.param
 
 

@@ -258,7 +258,7 @@ def write_dumps(folder):
     return folder
 
 
-def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, sample, tmp_path):
+def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(sample, tmp_path):
     lake, accounts = sample, pd.DataFrame({"user_id": [ID, "903"], "party": ["Heronists", "b"]})
     dumps = write_dumps(tmp_path / "dumps")
     spillover.ingest(dumps, lake.uri, accounts=accounts, settings=BY_HANDLE)
@@ -308,7 +308,7 @@ def test_a_whole_lake_holds_no_trace_and_the_same_dumps_bring_none_back(spark, s
     assert [again[name] == forgotten[name] for name in ("tweets", "users")] == [True, True]
 
 
-def test_a_handle_that_changed_hands_never_takes_a_second_account(spark, lake, tmp_path):
+def test_a_handle_that_changed_hands_never_takes_a_second_account(lake, tmp_path):
     def sam(number, id):
         user = {"id_str": id, "screen_name": "Sam", "followers_count": 1}
         return status(number, text=f"by {id}") | {"user": user}

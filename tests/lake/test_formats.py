@@ -16,7 +16,6 @@ from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.commits import FORMAT_VERSION
 from spillover_graphlib.schemas.table import STRING, column, result_table
 from spillover_graphlib.settings import Settings
-from spillover_jobs.scans import Scan
 from tests.jobs.readers.samples import deletion, lines, status
 from tests.lake.lakes import VERSIONS, contents, traces, unpack
 
@@ -58,10 +57,7 @@ def test_a_lake_of_each_format_opens_whole_and_takes_writes(version, tmp_path):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_lake_of_each_format_builds_as_it_did_and_takes_a_small_ingest(
-    version, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("spillover_jobs.tasks._has_session", lambda: False)
+def test_a_lake_of_each_format_builds_as_it_did_and_takes_a_small_ingest(version, tmp_path):
     lake = unpack(version, tmp_path)
     before, earlier = contents(lake.latest(), "build"), lake.last("build").chosen("build")
     spillover.build(
@@ -91,8 +87,6 @@ def test_releases_with_more_and_fewer_columns_share_a_table(lake, monkeypatch, o
     with monkeypatch.context() as later_release:
         later_release.setitem(TABLES, old.name, new)
         assert lake.latest().read(new)["added"].to_pylist() == [None]
-        if not new.partition_by:
-            assert Scan.of(lake.latest(), new).whole().select("added", key).rows() == [(None, "a")]
         assert {key: "b", "added": "x"} in (
             write(lake, new, **{key: "b", "added": "x"}).select([key, "added"]).to_pylist()
         )

@@ -98,7 +98,16 @@ TOMBSTONES = Table(
         *_FILE,
     ),
 )
-TWEETS = Table("tweets", "ingest", "tweet", _TWEET)
+TWEETS = Table(
+    "tweets",
+    "ingest",
+    "tweet",
+    (
+        *_TWEET,
+        column("day", pa.date32(), "The day of `created_at` in UTC, which has its own files."),
+    ),
+    partition_by=("day",),
+)
 USERS = Table("users", "ingest", "account, as last seen", _PROFILE)
 PROFILES = Table("profiles", "ingest", "account, time and file", _PROFILE + _FILE)
 ACCOUNTS = Table(

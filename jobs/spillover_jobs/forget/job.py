@@ -1,32 +1,32 @@
 """Removing accounts from the ingest tables, now and from every later ingest."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from functools import partial
 
-import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spillover_graphlib.lake.step import Step
-from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.ingest import (
-    ACCOUNTS,
     DUMP_FILES,
+    PROFILES,
     SIGHTINGS,
+    TABLES,
     TOMBSTONES,
     TWEETS,
     USERS,
 )
-from spillover_jobs import tables
 from spillover_jobs.forget.forgotten import TWEET, Forgotten, add_tombstones, tweet_references
 from spillover_jobs.forget.identities import identities
-from spillover_jobs.ingest.handles import directory
-from spillover_jobs.ingest.listing import known_files
-from spillover_jobs.ingest.raw_tables import current
-from spillover_jobs.ingest.refresh import refresh
-from spillover_jobs.ingest.summary import table_totals
-from spillover_jobs.spark.session import spark_session
-from spillover_jobs.tasks import start_tasks
+from spillover_jobs.ingest.accounts import account_totals
+from spillover_jobs.ingest.handle_ids import bearers
+from spillover_jobs.ingest.migrations import lay_out
+from spillover_jobs.ingest.raw_tables import add_rows
+from spillover_jobs.ingest.refresh import memory_to_derive, refresh, table_totals
+from spillover_jobs.spark.engine import Engine, start_engine
+
+_TWEETS_WORTH_PROCESSES = 100_000
 
 
 def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
@@ -36,45 +36,51 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
     handles become `@…`. The step's facts become the last ingest's, with the counts brought up to
     date. Earlier table versions keep the rows until their history is erased.
     """
-    last = step.lake.last("ingest")
+    last, files = step.lake.last("ingest"), step.before.rows(DUMP_FILES)
     assert last is not None
-    now = step.before
-    with (
-        spark_session(step.settings, step.lake) as spark,
-        start_tasks(step.settings, step.lake) as tasks,
-    ):
-
-        def pairs(names: Collection[str]) -> list[Any]:
-            found = directory(tasks, now, pl.Series(list(names), dtype=pl.String))
-            return found.sort("seen", "account").select("handle", "account").rows()
-
-        names = {name.lower() if name.startswith("@") else name for name in user_ids}
+    names = {name.lower() if name.startswith("@") else name for name in user_ids}
+    tweets = sum(row["tweets"] for row in files)
+    with start_engine(step, memory_to_derive(tweets)) as engine:
         with step.timed("remove"):
-            names = identities(names, pairs, Forgotten.of(now))
-            cited = _cited_tweets(tables.read(spark, now, SIGHTINGS), names)
+            sightings, profiles = (engine.read(t, step.before) for t in (SIGHTINGS, PROFILES))
+            directory = partial(_pairs, engine, bearers(profiles, sightings))
+            names = identities(names, directory, Forgotten.of(step.before))
+            cited = _cited_tweets(sightings, _as_frame(engine, names).toDF("user_id"))
             forgotten = add_tombstones(step, names | cited)
-            for table in TABLES.values():
-                if table in (ACCOUNTS, DUMP_FILES):  # These are small.
-                    kept = map(forgotten.scrub, now.read(table).to_batches())
-                    step.replace(table, pa.Table.from_batches(kept, table.schema))
-                elif table.step == "ingest" and table not in (TOMBSTONES, TWEETS, USERS):
-                    rows = tables.read(spark, now, table)
-                    left = rows.mapInArrow(lambda each: map(forgotten.scrub, each), rows.schema)
-                    tables.replace(step, table, left)
+            lay_out(step)
+            for table in set(TABLES) - {TOMBSTONES, TWEETS, USERS}:
+                scrub = partial(_scrubbed, forgotten, table.schema)
+                heavy = tweets > _TWEETS_WORTH_PROCESSES
+                rows = engine.read(table)
+                engine.replace(table, engine.map_batches(rows, scrub, table.schema, heavy=heavy))
+            add_rows(engine, {})  # A lake of format 1 still has the words of deleted tweets.
         # Scores must come from the scorer that the lake has, whatever this command's settings.
-        by_handle = any(row["by_handle"] for row in known_files(now).values())
-        refresh(tasks, step, last.chosen("ingest").ingest, by_handle)
-    step.facts |= last.facts | table_totals(current(step, TWEETS, USERS, TOMBSTONES, ACCOUNTS))
+        by_handle = any(row["by_handle"] for row in files)
+        refresh(engine, last.chosen("ingest").ingest, by_handle, tweets)
+        step.facts |= last.facts | table_totals(engine) | account_totals(step)
 
 
-def _among(rows: DataFrame, column: str, values: Collection[str]) -> DataFrame:
-    wanted = rows.sparkSession.createDataFrame(pa.table({column: pa.array(values, pa.string())}))
-    return rows.join(wanted, column, "left_semi")
+def _scrubbed(
+    forgotten: Forgotten, schema: pa.Schema, rows: pa.RecordBatch
+) -> list[pa.RecordBatch]:
+    return [forgotten.scrub(rows.cast(schema))]
 
 
-def _cited_tweets(sightings: DataFrame, names: set[str]) -> set[str]:
+def _as_frame(engine: Engine, names: Collection[str]) -> DataFrame:
+    return engine.frame(pa.table({"name": pa.array(names, pa.string())}))
+
+
+def _pairs(engine: Engine, borne: DataFrame, names: Collection[str]) -> list[tuple[str, str]]:
+    """Each (handle, account) with either among the names, in the order last seen."""
+    either = borne.withColumn("name", F.explode(F.array("handle", "account")))
+    wanted = either.join(_as_frame(engine, names), "name", "semi")
+    last_seen = wanted.groupBy("handle", "account").agg(F.max("seen").alias("seen"))
+    return [(row.handle, row.account) for row in last_seen.orderBy("seen", "account").collect()]
+
+
+def _cited_tweets(sightings: DataFrame, accounts: DataFrame) -> set[str]:
     """The accounts' tweets that a row repeats or points to without giving their author's id."""
-    theirs = _among(sightings, "user_id", names).select("tweet_id")
+    theirs = sightings.join(accounts, "user_id", "semi").select("tweet_id")
     others = sightings.where("coalesce(startswith(retweeted_user_id, '@'), true)")
     by_handle = "if(startswith(user_id, '@'), tweet_id, NULL)"
     columns = ", ".join([*tweet_references(SIGHTINGS.schema), by_handle])

@@ -14,7 +14,6 @@ from spillover_graphlib.tabular import OwnTable, Role, Source
 from spillover_graphlib.tabular.cells import as_text
 from spillover_graphlib.tabular.ids import unguarded
 from spillover_jobs.forget.forgotten import Forgotten
-from spillover_jobs.ingest.raw_tables import current
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,9 +60,24 @@ def would_change(tables: Snapshot, rows: pa.Table) -> bool:
     return not _with_ids(rows, tables).equals(tables.read(ACCOUNTS).sort_by(_ORDER))
 
 
+def account_totals(step: Step) -> dict[str, int]:
+    tables = _current(step)
+    described = pc.unique(tables.read(ACCOUNTS, ["user_id"])["user_id"])
+    is_described = pc.field("user_id").isin(described)
+    seen = tables.dataset(USERS).count_rows(filter=is_described) if len(described) else 0
+    return {"described_accounts": len(described), "described_and_seen": seen}
+
+
+def _current(step: Step) -> Snapshot:
+    """`users` and `accounts`, with all that this step has written to them so far."""
+    return Snapshot(
+        step.lake, {table.name: step.delta(table).version() for table in (USERS, ACCOUNTS)}
+    )
+
+
 def store_accounts(step: Step, rows: pa.Table | None) -> None:
     """Store these rows; without any, the stored ones, since a new profile may identify a handle."""
-    now = current(step, USERS, ACCOUNTS)
+    now = _current(step)
     rows = now.read(ACCOUNTS).sort_by(_ORDER) if rows is None else rows
     if would_change(now, rows):
         step.replace(ACCOUNTS, _with_ids(rows, now))

@@ -1,132 +1,143 @@
-"""Decoding dumps in tasks.
+"""Decoding dumps in Python, inside Spark.
 
-One pass over a file feeds four tables, so each task writes their Parquet files itself and returns
-only its counts. The driver then adds those files to the Delta logs.
+One pass over a file feeds four tables, so a task gives all of their rows in one schema, each with
+the name of its `table`, and last a report of its counts.
 """
 
-import uuid
-from contextlib import ExitStack
+import heapq
+from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from spillover_graphlib.errors import InputError, OperationError
-from spillover_graphlib.lake import storage
-from spillover_graphlib.schemas.table import Table
+from spillover_graphlib.schemas.table import STRING, Table
 from spillover_jobs.forget.forgotten import Forgotten
-from spillover_jobs.ingest.inventory import settings_of
-from spillover_jobs.ingest.plan import Piece, cost, share_out
-from spillover_jobs.parts import Part
+from spillover_jobs.ingest.inventory import Reading, settings_of
 from spillover_jobs.readers.batches import RAW_TABLES, read_pieces
+from spillover_jobs.readers.files import Span
 from spillover_jobs.readers.findings import Tally
-from spillover_jobs.tasks import Tasks
 
-DECODED = RAW_TABLES
+if TYPE_CHECKING:  # A process that only decodes is spared the import.
+    from pyspark.sql import DataFrame
 
-_BYTES_IN_TASK = 256 << 20
-_BYTES_WITHOUT_SPARK = 64 << 20
-"""Beside the largest piece, which Spark could not read any sooner."""
-_GROUP_BYTES = 32 << 20
-_REPETITIVE = ["kind", "lang", "source", "location", "path", "checksum", "reason"]
+    from spillover_jobs.spark.engine import Engine
+
+SPAN_BYTES = 64 << 20
+_BYTES_IN_TASK = 32 << 20
+_BYTES_WORTH_PROCESSES = 8 << 20
+_BYTES_PER_FILE = 8_192
+"""What opening a file costs, in bytes read."""
+_UNION = pa.schema(
+    {field.name: field.type for table in RAW_TABLES for field in table.columns}
+    | {"report": STRING, "table": STRING}
+)
 
 
-class Decoded(msgspec.Struct):
-    """What one task, or all of them, did."""
+class Piece(NamedTuple):
+    """A file, or a span of one."""
+
+    path: str
+    checksum: str
+    options: str
+    size: int
+    span: Span | None = None
+
+
+class Report(msgspec.Struct):
+    """What a task did. Errors travel as values, since Spark would wrap them in its own."""
 
     tallies: dict[str, Tally] = {}
-    written: dict[str, list[Part]] = {}
-    """By table."""
-    problems: list[str] = []
-    failures: list[str] = []
-    """Of the storage. Spark would wrap an error that a task raised in its own."""
-
-    def add(self, other: "Decoded") -> None:
-        for path, tally in other.tallies.items():
-            self.tallies.setdefault(path, Tally()).add(tally)
-        for table, parts in other.written.items():
-            self.written.setdefault(table, []).extend(parts)
-        self.problems += other.problems
-        self.failures += other.failures
+    tables: set[str] = set()
+    bad_input: str | None = None
+    failure: str | None = None
 
 
-def decode(
-    tasks: Tasks,
-    pieces: list[Piece],
-    lake: str,
-    run: str,
-    forgotten: Forgotten,
-) -> Decoded:
-    """Decode into files named after `run` in the folders of the `DECODED` tables."""
-    costs = list(map(cost, pieces))
-    if sum(costs) - max(costs) > _BYTES_WITHOUT_SPARK:
-        tasks.start_spark()
-    # Threads would only wait for each other, as decoding holds the interpreter.
-    count = tasks.count(sum(costs), _BYTES_IN_TASK) if tasks.has_spark else 1
-    work = partial(decode_task, lake=lake, run=run, forgotten=forgotten)
-    decoded = Decoded()
-    for done in tasks.map(work, share_out(pieces, count)):
-        decoded.add(done)
-    if decoded.failures:
-        raise OperationError(min(decoded.failures))
-    return decoded
+class Decoded(NamedTuple):
+    rows: dict[Table, "DataFrame"]
+    """The new rows of each raw table that has any."""
+    tallies: dict[str, Tally]
+    """By path."""
 
 
-def decode_task(pieces: list[Piece], lake: str, run: str, forgotten: Forgotten) -> Decoded:
-    done = Decoded()
-    name = f"part-{run}-{uuid.uuid4().hex}.snappy.parquet"
-    with ExitStack() as stack:
-        outputs = {
-            table.name: _Output(table, f"{lake}/{table.name}/{name}", stack) for table in DECODED
-        }
-        try:
-            for table, batch in read_pieces(
-                ((p, settings_of(p.options)) for p in pieces), done.tallies
-            ):
-                outputs[table.name].add(forgotten.scrub(batch))
-        except InputError as problem:
-            done.problems.append(str(problem))
-        except OperationError as failure:
-            done.failures.append(str(failure))
-        for output in outputs.values():
-            output.flush()
-    for table, output in zip(DECODED, outputs.values(), strict=True):
-        if output.written:
-            size = output.system.get_file_info(output.path).size
-            done.written[table.name] = [Part(name, size, output.written)]
-    return done
+def decode(engine: "Engine", readings: list[Reading], forgotten: Forgotten) -> Decoded:
+    pieces = [piece for reading in readings for piece in pieces_of(reading)]
+    if not pieces:
+        return Decoded({}, {})
+    costs = list(map(_cost, pieces))
+    heavy = sum(costs) - max(costs) > _BYTES_WORTH_PROCESSES
+    rounds = sum(costs) // (engine.cores * _BYTES_IN_TASK) + 1
+    shares = share_out(pieces, engine.cores * rounds if heavy else 1)
+    tasks = engine.spark.range(0, len(shares), 1, len(shares))
+    found = engine.map_batches(tasks, partial(_decode, shares, forgotten), _UNION, heavy=heavy)
+    staged = engine.keep(found, partition_by=["table"])
+
+    texts = staged.where(staged["table"] == "reports").select("report").collect()
+    reports = [msgspec.json.decode(text, type=Report) for (text,) in texts]
+    if failures := [report.failure for report in reports if report.failure]:
+        raise OperationError(min(failures))
+    if problems := [report.bad_input for report in reports if report.bad_input]:
+        raise InputError(min(problems))
+    tallies: dict[str, Tally] = {}
+    for report in reports:
+        for path, tally in report.tallies.items():
+            tallies.setdefault(path, Tally()).add(tally)
+    rows = {
+        table: staged.where(staged["table"] == table.name).select(table.schema.names)
+        for table in RAW_TABLES
+        if any(table.name in report.tables for report in reports)
+    }
+    return Decoded(rows, tallies)
 
 
-class _Output:
-    """One task's Parquet file for one table."""
+def pieces_of(reading: Reading) -> list[Piece]:
+    """A large, uncompressed dump of lines in spans; any other file whole."""
+    file = reading.file
+    whole = Piece(*reading.key, reading.options, file.size)
+    if file.size < 2 * SPAN_BYTES or reading.why_no_dump():
+        return [whole]
+    from spillover_jobs.readers.spans import spans_of  # The table readers are slow to import.
 
-    def __init__(self, table: Table, location: str, stack: ExitStack) -> None:
-        self.system, self.path = storage.filesystem(location)
-        self.written = 0
-        self._schema, self._stack = table.schema, stack
-        self._batches: list[pa.RecordBatch] = []
-        self._writer: pq.ParquetWriter | None = None
+    spans = spans_of(file.path, file.size, SPAN_BYTES, settings_of(reading.options))
+    return [whole._replace(size=span.end - span.start, span=span) for span in spans] or [whole]
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        self._batches.append(batch)
-        if sum(batch.nbytes for batch in self._batches) >= _GROUP_BYTES:
-            self.flush()
 
-    def flush(self) -> None:
-        group, self._batches = pa.Table.from_batches(self._batches, self._schema), []
-        if len(group):
-            self._open().write_table(group)
-            self.written += len(group)
+def share_out(pieces: list[Piece], most: int) -> list[list[Piece]]:
+    """Tasks of even size: largest piece first, to the emptiest."""
+    tasks: list[list[Piece]] = [[] for _ in pieces[:most]]
+    loads = [(0, task) for task in range(len(tasks))]
+    for piece in sorted(pieces, key=_cost, reverse=True):
+        load, task = loads[0]
+        tasks[task].append(piece)
+        heapq.heapreplace(loads, (load + _cost(piece), task))
+    return tasks
 
-    def _open(self) -> pq.ParquetWriter:
-        if self._writer is None:
-            writer = pq.ParquetWriter(
-                self.path,
-                self._schema,
-                self.system,
-                use_dictionary=_REPETITIVE,
-                write_statistics=False,
-            )
-            self._writer = self._stack.enter_context(writer)
-        return self._writer
+
+def _cost(piece: Piece) -> int:
+    return piece.size + _BYTES_PER_FILE
+
+
+def _decode(
+    shares: list[list[Piece]], forgotten: Forgotten, tasks: pa.RecordBatch
+) -> Iterator[pa.RecordBatch]:
+    report = Report()
+    pieces = (piece for task in tasks["id"].to_pylist() for piece in shares[task])
+    try:
+        pairs = ((piece, settings_of(piece.options)) for piece in pieces)
+        for table, batch in read_pieces(pairs, report.tallies):
+            report.tables.add(table.name)
+            yield _in_union(table.name, forgotten.scrub(batch))
+    except InputError as problem:
+        report.bad_input = str(problem)
+    except OperationError as failure:
+        report.failure = str(failure)
+    yield _in_union("reports", pa.record_batch({"report": [msgspec.json.encode(report).decode()]}))
+
+
+def _in_union(table: str, rows: pa.RecordBatch) -> pa.RecordBatch:
+    given = dict(zip(rows.schema.names, rows.columns, strict=True))
+    given["table"] = pa.repeat(table, len(rows))
+    columns = [given.get(field.name, pa.nulls(len(rows), field.type)) for field in _UNION]
+    return pa.record_batch(columns, schema=_UNION)

@@ -1,131 +1,100 @@
-"""`tweets` and `users` from sightings, profiles and tombstones, by an order with no ties.
+"""`tweets` and `users` from sightings and profiles, by an order with no ties.
 
 Nothing here depends on which file a row came from or when, so neither does the result.
 """
 
-from collections.abc import Sequence
-
-import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spillover_graphlib.schemas.ingest import TWEETS, USERS
+from spillover_jobs.spark.transforms import first_rows
 
-ROOT = pl.coalesce("retweeted_tweet_id", "tweet_id")
-"""The tweet whose words a row carries."""
-SIGHTING_COLUMNS = (*TWEETS.schema.names, "truncated")
-
-_WORDS = ("text", "lang", "hashtags", "mentions", "sentiment")
-"""What a retweet takes from its original."""
-_COPIED = [name for name in TWEETS.schema.names[1:] if name not in ("sentiment", "embedded")]
-_IS_DELETED = pl.col("user_id").is_null()
+_COLUMNS = [name for name in TWEETS.schema.names if name != "day"]
+_WORDS = ("text", "lang", "hashtags", "mentions")
+"""What a retweet takes from its original, beside the score."""
 _BEST_COPY_FIRST = (
-    ~_IS_DELETED,
-    pl.col("text").is_null() & pl.col("kind").ne_missing("retweet"),  # A withheld placeholder.
-    -pl.col("version"),
-    pl.col("truncated"),
-    pl.col("embedded"),
-    pl.col("user_id").str.starts_with("@"),
-    pl.col("retweeted_tweet_id").is_null(),
-    pl.col("retweeted_user_id").str.starts_with("@").fill_null(True),
-    -pl.col("text").str.len_chars().cast(pl.Int32).fill_null(0),
-    pl.col("lang").is_null(),
-    *map(pl.col, _COPIED),
+    "text IS NULL AND kind != 'retweet'",  # The placeholder of a withheld tweet.
+    "-version",
+    "truncated",
+    "embedded",
+    "startswith(user_id, '@')",
+    "retweeted_tweet_id IS NULL",
+    "coalesce(startswith(retweeted_user_id, '@'), true)",
+    "-coalesce(length(text), 0)",
+    "lang IS NULL",
+    *(name for name in _COLUMNS if name not in ("tweet_id", "sentiment", "embedded")),
 )
 _LAST_PROFILE_LAST = (
-    pl.col("followers").is_not_null(),
-    pl.col("screen_name").is_not_null(),
-    pl.col("profile_at"),
-    pl.col("statuses"),
-    *map(pl.col, USERS.schema.names[1:-1]),
+    "followers IS NOT NULL",
+    "screen_name IS NOT NULL",
+    "profile_at",
+    "statuses",
+    *(name for name in USERS.schema.names if name not in ("user_id", "profile_at", "statuses")),
 )
 
 
-def versions(edits: pl.DataFrame) -> pl.DataFrame:
-    """For the `id` of each version of an edited tweet, the `first` one's and its `version`."""
-    ids = pl.col("edit_ids")
-    listed = edits.drop_nulls().select(
-        id=ids, first=ids.list.first(), version=pl.int_ranges(ids.list.len(), dtype=pl.Int32)
+def edit_versions(sightings: DataFrame) -> DataFrame:
+    """For the `id` of each version of an edited tweet, its `version` from 0 and the `first` id."""
+    listed = sightings.where("edit_ids IS NOT NULL").select(
+        F.posexplode("edit_ids").alias("version", "id"), F.get("edit_ids", 0).alias("first")
     )
-    return listed.explode("id", "version").group_by("id").max()
-
-
-def as_first_versions(rows: pl.DataFrame, edited: pl.DataFrame) -> pl.DataFrame:
-    """An edited tweet goes by its first id."""
-    if edited.is_empty():
-        return rows
-    names = [name for name in ("tweet_id", "retweeted_tweet_id") if name in rows]
-    return rows.with_columns(
-        pl.col(names).replace(edited["id"], edited["first"]),
-        version=pl.col("tweet_id").replace_strict(edited["id"], edited["version"], default=0),
+    return listed.groupBy("id").agg(
+        F.max("version").alias("version"), F.max("first").alias("first")
     )
 
 
-def best_copies(sightings: pl.DataFrame, tombstones: pl.DataFrame) -> pl.DataFrame:
-    """The whole, top-level and fullest copy of each tweet.
+def as_first_versions(sightings: DataFrame, versions: DataFrame) -> DataFrame:
+    """An edited tweet goes by its first id, and each of its copies has a `version`."""
+    for column in ("retweeted_tweet_id", "tweet_id"):
+        named = versions.withColumnRenamed("id", column)
+        joined = sightings.drop("version").join(named, column, "left").fillna({"version": 0})
+        sightings = joined.withColumn(column, F.coalesce("first", column)).drop("first")
+    return sightings
 
-    A tombstone wins over every copy, as a row with nothing but a `tweet_id`.
-    """
-    copies = pl.concat([sightings, tombstones.drop_nulls()], how="diagonal")
-    if "version" not in copies:
-        copies = copies.with_columns(version=0)
-    single, several = _repeated(copies, "tweet_id")
-    best = _sorted(several, _BEST_COPY_FIRST).with_columns(
-        pl.col("sentiment").max().over("tweet_id", "version"),
-        pl.col("embedded").min().over("tweet_id"),
-        pl.when(pl.col("version") > 0)
-        .then(pl.col("created_at").min().over("tweet_id"))
-        .otherwise("created_at"),
+
+def best_copies(copies: DataFrame) -> DataFrame:
+    """The latest version of each tweet, in its whole, top-level and fullest copy."""
+    over_copies = copies.groupBy("tweet_id").agg(
+        F.count("*").alias("copies"),
+        F.min("created_at").alias("first_posted"),
+        F.max("sentiment").alias("any_score"),
+        F.min("embedded").alias("always_embedded"),
     )
-    return pl.concat([single, best.unique("tweet_id", keep="first")]).drop("truncated", "version")
-
-
-def unmoved(tweets: pl.DataFrame, sightings: pl.DataFrame) -> pl.DataFrame:
-    """The originals among `tweets` that these further sightings only repeat, each as a sighting."""
-    originals = tweets.filter(pl.col("retweeted_tweet_id").is_null())
-    pairs = sightings.join(originals, "tweet_id", suffix="_held")
-    is_news = pl.any_horizontal(
-        *(pl.col(name).ne_missing(pl.col(f"{name}_held")) for name in _COPIED),
-        pl.col("embedded") < pl.col("embedded_held"),
-        pl.col("sentiment").is_not_null(),
+    # Most tweets come once, and need no sorting.
+    repeated = over_copies.where("copies > 1")
+    best = first_rows(copies.join(repeated, "tweet_id"), "tweet_id", *map(F.expr, _BEST_COPY_FIRST))
+    merged = best.withColumns(
+        {
+            "created_at": F.expr("if(version > 0, first_posted, created_at)"),
+            "sentiment": F.expr("coalesce(if(version > 0, sentiment, NULL), any_score)"),
+            "embedded": F.col("always_embedded"),
+        }
     )
-    repeated = originals.join(pairs.filter(is_news).select("tweet_id"), "tweet_id", "anti")
-    return repeated.with_columns(truncated=False).select(SIGHTING_COLUMNS)
+    return copies.join(repeated, "tweet_id", "anti").select(_COLUMNS).union(merged.select(_COLUMNS))
 
 
-def with_originals(tweets: pl.DataFrame) -> pl.DataFrame:
-    """Give retweets their original's words and author, wherever the original was seen.
-
-    A deleted tweet's retweets go with it, since they carry its words.
-    """
-    if len(deleted := tweets.select("tweet_id", "user_id").filter(_IS_DELETED)["tweet_id"]):
-        tweets = tweets.filter(~ROOT.is_in(deleted.implode()))
-    is_root = pl.col("tweet_id").eq(ROOT)
-    roots, retweets = tweets.filter(is_root), tweets.filter(~is_root)
-    originals = roots.select("tweet_id", "user_id", *_WORDS).drop_nulls("text")
-    author, named = pl.col("user_id_original"), pl.col("retweeted_user_id")
-    carried = retweets.join(
-        originals, left_on="retweeted_tweet_id", right_on="tweet_id", how="left", suffix="_original"
-    ).with_columns(
-        *(pl.coalesce(f"{name}_original", name).alias(name) for name in _WORDS),
-        retweeted_user_id=pl.coalesce(
-            pl.when(~author.str.starts_with("@")).then(author), named, author
-        ),
+def with_originals(tweets: DataFrame, own_scores: bool) -> DataFrame:
+    """Give retweets their original's words, score and author, wherever the original was seen."""
+    is_root = F.col("tweet_id") == F.coalesce("retweeted_tweet_id", "tweet_id")
+    originals = tweets.where(is_root & F.col("text").isNotNull()).select(
+        F.col("tweet_id").alias("retweeted_tweet_id"),
+        *(F.col(name).alias(f"its_{name}") for name in ("user_id", "sentiment", *_WORDS)),
     )
-    return pl.concat([roots, carried.select(tweets.columns)])
+    author = F.col("its_user_id")
+    taken = {name: F.coalesce(f"its_{name}", name) for name in (*_WORDS, "sentiment")}
+    if not own_scores:  # The scorer saw other words than the retweet will have.
+        taken["sentiment"] = F.expr("if(its_text IS NULL, sentiment, its_sentiment)")
+    taken["retweeted_user_id"] = F.coalesce(
+        F.when(~author.startswith("@"), author), "retweeted_user_id", author
+    )
+    retweets = tweets.where(~is_root).join(originals, "retweeted_tweet_id", "left")
+    whole = tweets.where(is_root).unionByName(retweets.withColumns(taken).select(_COLUMNS))
+    # `to_date` would go by the session's time zone.
+    days = F.floor(F.unix_micros("created_at") / 86_400_000_000).cast("int")
+    return whole.select(*_COLUMNS, F.date_from_unix_date(days).alias("day"))
 
 
-def last_profiles(profiles: pl.DataFrame) -> pl.DataFrame:
+def last_profiles(profiles: DataFrame) -> DataFrame:
     """One row for each account. Its earlier result may stand in for the profiles that gave it."""
-    single, several = _repeated(profiles, "user_id")
-    last = _sorted(several, _LAST_PROFILE_LAST).unique("user_id", keep="last")
-    return pl.concat([single, last])
-
-
-def _repeated(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that are alone with their key, which need no sorting, and the rest."""
-    is_repeated = rows[key].is_duplicated()
-    return rows.filter(~is_repeated), rows.filter(is_repeated)
-
-
-def _sorted(rows: pl.DataFrame, order: Sequence[pl.Expr]) -> pl.DataFrame:
-    """Nulls come first."""
-    return rows.sort(rank.alias(f"rank {place}") for place, rank in enumerate(order))
+    order = (F.expr(key).desc_nulls_last() for key in _LAST_PROFILE_LAST)
+    return first_rows(profiles.select(USERS.schema.names), "user_id", *order)

@@ -5,23 +5,29 @@ from pyspark.sql import functions as F
 
 from spillover_jobs.spark.transforms import first_rows
 
+AUTHORS = ("user_id", "retweeted_user_id")
 
-def known_ids(profiles: DataFrame, sightings: DataFrame) -> DataFrame:
-    """For each `handle` that any record gives with an id, the `account` that bore it last."""
+
+def bearers(profiles: DataFrame, sightings: DataFrame) -> DataFrame:
+    """Each `handle` that a profile or a mention gives with an `account`, and when it was `seen`."""
     mentions = sightings.where(F.array_size("mention_ids") > 0).select(
         F.posexplode("mentions"), "mention_ids", "created_at"
     )
     pairs = profiles.select("screen_name", "user_id", "profile_at").union(
         mentions.select("col", F.try_element_at("mention_ids", F.col("pos") + 1), "created_at")
     )
-    named = pairs.toDF("name", "account", "seen").where(~F.col("account").startswith("@"))
-    handles = named.dropna(subset="name").withColumn(
-        "handle", F.concat(F.lit("@"), F.lower("name"))
+    named = pairs.toDF("name", "account", "seen").dropna(subset="name")
+    return named.where(~F.col("account").startswith("@")).select(
+        F.concat(F.lit("@"), F.lower("name")).alias("handle"), "account", "seen"
     )
-    latest = first_rows(
-        handles.dropna(subset="handle"), "handle", *map(F.desc, ("seen", "account"))
-    )
-    return latest.select("handle", "account")
+
+
+def known_ids(profiles: DataFrame, sightings: DataFrame) -> DataFrame:
+    """For each `handle` that stands for an author, the `account` that bore it last, if known."""
+    authors = sightings.select(F.explode(F.array(*AUTHORS))).union(profiles.select("user_id"))
+    handles = authors.toDF("handle").where(F.col("handle").startswith("@"))
+    pairs = bearers(profiles, sightings).join(handles, "handle", "semi")
+    return first_rows(pairs, "handle", F.desc("seen"), F.desc("account")).drop("seen")
 
 
 def with_ids(rows: DataFrame, known: DataFrame, *columns: str) -> DataFrame:

@@ -119,6 +119,32 @@ def files_to_read(
             yield readings[0]
 
 
+def check_dumps(files: list[DumpFile], readings: list[Reading], held: dict[str, Row]) -> None:
+    """Refuse input without tweets, before any engine starts."""
+    fresh = {reading.file: reading for reading in readings}
+
+    def why_not(file: DumpFile) -> str | None:
+        if file in fresh:
+            return fresh[file].why_no_dump()
+        row = held[file.path]
+        return None if row["format"] or row["skipped"] == REMOVED else row["skipped"]
+
+    for file in files:
+        if file.named and (why := why_not(file)):
+            raise InputError(_no_dump(file.path, why))
+    if files and all(map(why_not, files)):
+        reasons = {file.path: str(why_not(file)) for file in files[:100]}
+        path = max(reasons, key=lambda path: "unknown header" in reasons[path])
+        among = f"Found no dump among {len(files):,} files. " if files[1:] else ""
+        raise InputError(among + _no_dump(path, reasons[path]))
+
+
+def _no_dump(path: str, why: str) -> str:
+    has_fix = "ingest.columns" in why or "`ingest:" in why
+    fix = "" if has_fix else " docs/dumps.md lists the formats."
+    return f"{path} holds no tweets: it is {why}.{fix}"
+
+
 def files_to_remove(names: Sequence[str], rows: dict[Key, Row], lake: Lake) -> set[Key]:
     """Each file that the lake has read with one of these checksums or at one of these locations."""
     found: set[Key] = set()

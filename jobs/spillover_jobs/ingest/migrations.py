@@ -1,16 +1,21 @@
 """Bringing the ingest tables of an earlier format up to date.
 
-Format 2 scores text however it was typed, keeps no words of deleted tweets, and records the
-settings that each file was read with. Deriving the tables again does all but the last.
+Format 2 records the settings that each file was read with, and lays `tweets` out by day. It also
+scores text however it was typed and keeps no words of deleted tweets, which deriving again does.
 """
 
 import json
 
+import pyarrow as pa
 import xxhash
+from deltalake import write_deltalake
 
 from spillover_graphlib.lake.snapshot import Snapshot
-from spillover_graphlib.schemas.ingest import DUMP_FILES
+from spillover_graphlib.lake.step import Step
+from spillover_graphlib.schemas.ingest import DUMP_FILES, SIGHTINGS, TWEETS
 from spillover_jobs.ingest.inventory import Key, Row, key_of, options_of
+
+_STATISTICS = "delta.dataSkippingStatsColumns"
 
 
 def file_rows(tables: Snapshot) -> dict[Key, Row]:
@@ -21,6 +26,24 @@ def file_rows(tables: Snapshot) -> dict[Key, Row]:
         for row in old:
             row |= {"overwritten": False, "options": options.get(row["options"], "{}")}
     return rows
+
+
+def lay_out(step: Step) -> bool:
+    """Prepare the tables of tweets for writing. True if that has emptied `tweets`."""
+    delta = step.delta(TWEETS)
+    is_old = delta.metadata().partition_columns != list(TWEETS.partition_by)
+    if is_old:
+        empty, by_day = TWEETS.schema.empty_table(), list(TWEETS.partition_by)
+        write_deltalake(
+            delta, empty, mode="overwrite", schema_mode="overwrite", partition_by=by_day
+        )
+    for table in (SIGHTINGS, TWEETS):
+        # Statistics stay in the log for good, so they must not quote a text that may be deleted.
+        plain = {field.name for field in table.columns if not pa.types.is_list(field.type)}
+        wanted = {_STATISTICS: ",".join(sorted(plain - {"text", *table.partition_by}))}
+        if not wanted.items() <= (delta := step.delta(table)).metadata().configuration.items():
+            delta.alter.set_table_properties(wanted)
+    return is_old
 
 
 def _options_by_digest(tables: Snapshot) -> dict[str, str]:

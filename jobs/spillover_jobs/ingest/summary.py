@@ -1,13 +1,8 @@
 """An ingest's figures, and the few lines that tell them."""
 
 from collections.abc import Collection
-from datetime import datetime
 from typing import Any
 
-import pyarrow.compute as pc
-
-from spillover_graphlib.lake.snapshot import Snapshot
-from spillover_graphlib.schemas.ingest import ACCOUNTS, TOMBSTONES, TWEETS, USERS
 from spillover_graphlib.tabular.wording import describe_columns
 
 _SUMMED = ("records", "read", "notices", "rejected", "derived_ids", "cut")
@@ -23,36 +18,6 @@ def file_totals(rows: Collection[dict[str, Any]]) -> dict[str, Any]:
         "formats": sorted({name for row in dumps for name in row["format"].split("+")}),
         "top_level_sightings": sum(row["tweets"] for row in dumps),
     } | {name: sum(row[name] for row in dumps) for name in _SUMMED}
-
-
-def table_totals(tables: Snapshot) -> dict[str, Any]:
-    """The size of the derived tables, from a stream of their narrowest columns."""
-    totals = dict.fromkeys(("tweets", "embedded", "retweets", "unscored"), 0)
-    ends: list[datetime] = []
-    for batch in tables.dataset(TWEETS).to_batches(
-        columns=["embedded", "kind", "sentiment", "created_at"]
-    ):
-        totals["embedded"] += batch["embedded"].true_count
-        totals["tweets"] += batch["embedded"].false_count
-        totals["retweets"] += pc.equal(batch["kind"], "retweet").true_count
-        totals["unscored"] += batch["sentiment"].null_count
-        ends += filter(None, pc.min_max(batch["created_at"]).as_py().values())
-    totals |= account_totals(tables)
-    return totals | {
-        "users": tables.dataset(USERS).count_rows(),
-        "delete_notices": tables.dataset(TOMBSTONES).count_rows(
-            filter=pc.field("tweet_id").is_valid()
-        ),
-        "first_at": min(ends).isoformat() if ends else None,
-        "last_at": max(ends).isoformat() if ends else None,
-    }
-
-
-def account_totals(tables: Snapshot) -> dict[str, int]:
-    described = pc.unique(tables.read(ACCOUNTS, ["user_id"])["user_id"])
-    is_described = pc.field("user_id").isin(described)
-    seen = tables.dataset(USERS).count_rows(filter=is_described) if len(described) else 0
-    return {"described_accounts": len(described), "described_and_seen": seen}
 
 
 def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -63,6 +63,7 @@ class Engine:
         delta = snapshot.delta(table) if snapshot else self.step.lake.delta(table)
         if delta is None or not delta.file_uris():
             return self.frame(table.schema.empty_table())
+        self._drop_checkpoint_hint(table)
         reader = self.spark.read.format("delta").options(versionAsOf=delta.version(), **_EVERY_FILE)
         rows = reader.load(self.path(self.step.lake.path(table.name)))
         # Another release may have written more columns, or fewer.
@@ -73,6 +74,15 @@ class Engine:
 
     def append(self, table: Table, rows: DataFrame) -> None:
         self._write(table, rows, "append")
+
+    def delete(self, table: Table, keys: DataFrame) -> None:
+        """Delete the rows that equal one of the distinct `keys` in all of its columns."""
+        if not keys.isEmpty():
+            is_key = " AND ".join(f"t.{name} = k.{name}" for name in keys.columns)
+            name = self.sql_name(table).replace("{", "{{").replace("}", "}}")
+            merge = f"MERGE INTO {name} t USING {{keys}} k ON {is_key} WHEN MATCHED THEN DELETE"
+            self.spark.sql(merge, keys=keys).collect()
+            self._drop_checkpoint_hint(table)
 
     def sql_name(self, table: Table) -> str:
         """The table's name in a `MERGE` or `DELETE` statement."""
@@ -118,6 +128,14 @@ class Engine:
         writer = conform(rows, held).write.format("delta").mode(mode)
         writer = writer.partitionBy(*table.partition_by) if table.partition_by else writer
         writer.option("partitionOverwriteMode", "static").save(location)
+        self._drop_checkpoint_hint(table)
+
+    def _drop_checkpoint_hint(self, table: Table) -> None:
+        """Sail reads no version before the checkpoint that this optional file names."""
+        if self.is_sail:
+            with suppress(FileNotFoundError):
+                log = self.step.lake.path(table.name, "_delta_log")
+                storage.remove_files(log, ["_last_checkpoint"])
 
     def _new_folder(self) -> str:
         return f"{self.step.checkpoints}/{uuid.uuid4().hex}"

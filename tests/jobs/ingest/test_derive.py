@@ -1,71 +1,93 @@
-"""`tweets` and `users` against plain loops, after any series of ingests of clashing copies."""
+"""`tweets` and `users` against plain loops, after each of a series of ingests of clashing copies.
 
-import tempfile
+A lake holds many small worlds with ids of their own, so that few jobs try many cases.
+"""
+
+import random
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS, TOMBSTONES, TWEETS, USERS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.ingest import IngestSettings
-from spillover_jobs.ingest import raw_tables
+from spillover_jobs.ingest.raw_tables import add_rows
 from spillover_jobs.ingest.refresh import Change, refresh
-from spillover_jobs.parts import Part, write_part
-from spillover_jobs.scans import Scan
-from spillover_jobs.tasks import start_tasks
+from spillover_jobs.spark.engine import start_engine
 
-OWN_SCORES = IngestSettings(sentiment_column="mood")
-TIMES = [datetime(2019, 4, day, tzinfo=UTC) for day in (1, 2)]
+TIMES = [datetime(2019, 4, day, 23, tzinfo=UTC) for day in (1, 2)]
+COLUMNS = [name for name in TWEETS.schema.names if name != "day"]
 
 
-def row(**choices):
-    return st.fixed_dictionaries({key: st.sampled_from(values) for key, values in choices.items()})
+def dump(rng, worlds):
+    """A few rows of each world for each raw table. Tweet 1 may have been edited into tweet 2."""
+    rows = defaultdict(list)
 
+    def add(table, most, world, **choices):
+        for _ in range(rng.randint(0, most)):
+            row = {name: rng.choice(values) for name, values in choices.items()}
+            row |= {n: v and f"{v}-{world}" for n, v in row.items() if n.endswith(("_id", "_name"))}
+            if table is SIGHTINGS and row["tweet_id"][0] in "12":  # No retweet can be edited.
+                row["retweeted_tweet_id"] = None
+                if row["tweet_id"][0] == "2" and rng.random() < 0.3:
+                    row["edit_ids"] = [f"1-{world}", f"2-{world}"]
+            rows[table].append(dict.fromkeys(table.schema.names) | row)
 
-SIGHTING = row(
-    tweet_id="123456789",
-    user_id=["7", "8", "@a"],
-    created_at=TIMES,
-    text=[None, "a", "é", "bb"],
-    lang=[None, "en"],
-    hashtags=[None, [], ["x"], ["x", "a"], ["y"]],
-    retweeted_tweet_id=[None, None, None, *"1230"],
-    retweeted_user_id=[None, "7", "@b"],
-    sentiment=[None, -0.5, 0.5],
-    embedded=[False, True],
-    truncated=[False, False, True],
-)
-PROFILE = row(
-    user_id="789",
-    screen_name=[None, "a", "B"],
-    followers=[None, 1, 2],
-    statuses=[None, 1, 2],
-    verified=[None, False, True],
-    profile_at=[None, *TIMES],
-)
-DUMP = st.tuples(
-    st.sampled_from("abc"),
-    st.lists(SIGHTING, min_size=2, max_size=12),
-    st.lists(PROFILE, max_size=5),
-    st.lists(row(tweet_id="1234567"), max_size=1),
-)
+    for world in range(worlds):
+        add(
+            *(SIGHTINGS, 8, world),
+            tweet_id="1234567",
+            user_id=["7", "8", "@a"],
+            created_at=TIMES,
+            kind=["original", "retweet"],
+            text=[None, "a", "é", "bb"],
+            lang=[None, "en"],
+            hashtags=[None, [], ["x"], ["x", "a"], ["y"]],
+            retweeted_tweet_id=[None, None, None, None, *"1230"],
+            retweeted_user_id=[None, "7", "@b"],
+            sentiment=[None, -0.5, 0.5],
+            embedded=[False, True],
+            truncated=[False, False, True],
+        )
+        add(
+            *(PROFILES, 3, world),
+            user_id=["7", "8", "9", "@a"],
+            screen_name=[None, "a", "B"],
+            followers=[None, 1, 2],
+            statuses=[None, 1, 2],
+            verified=[None, False, True],
+            profile_at=[None, *TIMES],
+        )
+        add(TOMBSTONES, rng.random() < 0.3, world, tweet_id="123456")
+    return rows
 
 
 def nulls_first(values):
     return [(value is not None, value) for value in values]
 
 
-def tweets_by_loops(sightings, deleted):
+def grouped(rows, key):
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return groups
+
+
+def with_ids(rows, profiles):
+    named = [row for row in profiles if row["screen_name"] and row["user_id"][0] != "@"]
+    named.sort(key=lambda row: nulls_first([row["profile_at"], row["user_id"]]))
+    known = {"@" + row["screen_name"].lower(): row["user_id"] for row in named}
+    return [row | {n: known.get(v, v) for n, v in row.items() if "user_id" in n} for row in rows]
+
+
+def tweets_by_loops(sightings, notices):
     def order(copy):
         return nulls_first(
             [
-                copy["text"] is None,
+                copy["text"] is None and copy["kind"] != "retweet",
+                not copy["is_edit"],
                 copy["truncated"],
                 copy["embedded"],
                 copy["user_id"][0] == "@",
@@ -73,30 +95,39 @@ def tweets_by_loops(sightings, deleted):
                 (copy["retweeted_user_id"] or "@")[0] == "@",
                 -len(copy["text"] or ""),
                 copy["lang"] is None,
-                *(copy[name] for name in TWEETS.schema.names[1:-2]),
+                *(copy[name] for name in COLUMNS if name not in ("sentiment", "embedded")),
             ]
         )
 
+    first = {copy["edit_ids"][1]: copy["edit_ids"][0] for copy in sightings if copy["edit_ids"]}
+    sightings = [
+        copy
+        | {name: first.get(copy[name], copy[name]) for name in ("tweet_id", "retweeted_tweet_id")}
+        | {"is_edit": copy["tweet_id"] in first}
+        for copy in sightings
+    ]
+    deleted = {first.get(row["tweet_id"], row["tweet_id"]) for row in notices}
+    deleted |= {copy["tweet_id"] for copy in sightings if copy["retweeted_tweet_id"] in deleted}
     best = {}
-    for key in {copy["tweet_id"] for copy in sightings}:
-        copies = [copy for copy in sightings if copy["tweet_id"] == key]
-        scores = [copy["sentiment"] for copy in copies if copy["sentiment"] is not None]
-        best[key] = {name: min(copies, key=order)[name] for name in TWEETS.schema.names} | {
-            "sentiment": max(scores, default=None),
-            "embedded": all(copy["embedded"] for copy in copies),
-        }
+    for key, copies in grouped(sightings, "tweet_id").items():
+        if key not in deleted:
+            best[key] = tweet = dict(min(copies, key=order))
+            if tweet["is_edit"]:
+                tweet["created_at"] = min(copy["created_at"] for copy in copies)
+            if not tweet["is_edit"] or tweet["sentiment"] is None:
+                scores = [copy["sentiment"] for copy in copies if copy["sentiment"] is not None]
+                tweet["sentiment"] = max(scores, default=None)
+            tweet["embedded"] = all(copy["embedded"] for copy in copies)
     for key, tweet in best.items():
         root = tweet["retweeted_tweet_id"] or key
-        if deleted & {key, root}:
-            continue
-        original, taken = best.get(root), {}
+        original, taken = best.get(root), {"day": tweet["created_at"].date()}
         is_original = original and original["retweeted_tweet_id"] in (None, root)
         if root != key and is_original and original["text"]:
             words = ("text", "lang", "hashtags", "mentions", "sentiment")
-            taken = {name: original[name] for name in words if original[name] is not None}
+            taken |= {name: original[name] for name in words if original[name] is not None}
             if original["user_id"][0] != "@" or not tweet["retweeted_user_id"]:
                 taken["retweeted_user_id"] = original["user_id"]
-        yield tweet | taken
+        yield {name: tweet[name] for name in COLUMNS} | taken
 
 
 def users_by_loops(profiles):
@@ -105,58 +136,27 @@ def users_by_loops(profiles):
         rest = ("profile_at", "statuses", *USERS.schema.names[1:-1])
         return nulls_first([*known, *(profile[name] for name in rest)])
 
-    for key in {profile["user_id"] for profile in profiles}:
-        last = max((profile for profile in profiles if profile["user_id"] == key), key=order)
-        yield {name: last[name] for name in USERS.schema.names}
+    for own in grouped(profiles, "user_id").values():
+        yield {name: max(own, key=order)[name] for name in USERS.schema.names}
 
 
-def add(lake, path, *tables):
-    """What an ingest does with a file's rows, which replace any that it gave before."""
-    with begin(lake, "ingest", Settings()) as step, start_tasks(Settings(), lake) as tasks:
-        written, file = {}, {"path": path, "checksum": ""}
-        for table, rows in zip((SIGHTINGS, PROFILES, TOMBSTONES), tables, strict=True):
-            batch = pa.RecordBatch.from_pylist([r | file for r in rows], table.schema)
-            written[table.name] = write_part(step.prepare(table), table.schema, [batch])
-        raw_tables.publish(step, written, [(path, "")])
-        change = Change(written, [path]) if step.before.versions else None
-        refresh(tasks, step, OWN_SCORES, False, change)
-        step.commit("")
-
-
-def test_each_ingest_leaves_what_loops_make_of_all_rows(engine, request):
-    @settings(max_examples=2 if "Spark" in request.node.name else 12)
-    @given(st.lists(DUMP, min_size=2, max_size=3), SIGHTING)
-    def check(dumps, chance):
-        # A last file repeats what the first said, as dumps do of each original that they embed.
-        echo = {name: chance[name] for name in ("embedded", "truncated")} | {"sentiment": None}
-        dumps = [*dumps, ("d", [copy | echo for copy in dumps[0][1]] + [chance], [], [])]
-        with tempfile.TemporaryDirectory() as folder:
-            lake = Lake(folder)
-            for dump in dumps:
-                add(lake, *dump)
-                rows = {
-                    table: lake.latest().read(table).to_pylist()
-                    for table in (SIGHTINGS, PROFILES, TOMBSTONES, TWEETS, USERS)
-                }
-                deleted = {stone["tweet_id"] for stone in rows[TOMBSTONES]}
-                tweets = tweets_by_loops(rows[SIGHTINGS], deleted)
-                assert sorted(rows[TWEETS], key=str) == sorted(tweets, key=str)
-                users = users_by_loops(rows[PROFILES])
-                assert sorted(rows[USERS], key=str) == sorted(users, key=str)
-
-    check()
-
-
-@pytest.mark.parametrize("sizes", [[1000], [3, 500, 1, 70], [5] * 30, []])
-def test_tasks_read_every_row_once(engine, lake, tmp_path, monkeypatch, sizes):
-    monkeypatch.setattr("spillover_jobs.scans.ROWS_IN_TASK", 100)
-    ids = [[f"{file}.{place}" for place in range(size)] for file, size in enumerate(sizes)]
-    for name, held in enumerate(ids):
-        pq.write_table(pa.table({"id": held}), tmp_path / str(name), row_group_size=40)
-    files = [Part(str(name), 0, size) for name, size in enumerate(sizes)]
-    scan = Scan(str(tmp_path), pa.schema({"id": pa.string()}), files)
-    with start_tasks(Settings(), lake) as tasks:
-        found = scan.collect(tasks)["id"]
-        assert sorted(found) == sorted(each for held in ids for each in held)
-        some = found.gather_every(97)
-        assert sorted(scan.where(some, "id").collect(tasks)["id"]) == sorted(some)
+def test_each_ingest_leaves_what_loops_make_of_all_rows(engine, lake):
+    rng, given = random.Random(0), defaultdict(list)
+    for _ in range(4 if engine == "Sail" else 2):
+        with begin(lake, "ingest", Settings()) as step, start_engine(step, 0) as spark:
+            new = {}
+            for table, rows in dump(rng, worlds=400).items():
+                given[table] += rows
+                new[table] = spark.frame(pa.Table.from_pylist(rows, table.schema))
+            change = Change(new, add_rows(spark, new))
+            own_scores = IngestSettings(sentiment_column="mood")
+            refresh(spark, own_scores, True, 0, change if step.before.versions else None)
+            tables = step.commit("").tables
+        sightings, profiles = (with_ids(given[t], given[PROFILES]) for t in (SIGHTINGS, PROFILES))
+        for table, key, expected in (
+            (TWEETS, "tweet_id", tweets_by_loops(sightings, given[TOMBSTONES])),
+            (USERS, "user_id", users_by_loops(profiles)),
+        ):
+            found, expected = grouped(tables.read(table).to_pylist(), key), grouped(expected, key)
+            for key in found | expected:
+                assert found[key] == expected[key]

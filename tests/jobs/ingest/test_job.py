@@ -6,6 +6,7 @@ import pytest
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake import step
+from spillover_graphlib.lake.delta import data_files
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.schemas import ingest as schemas
 from spillover_graphlib.settings import Settings
@@ -13,8 +14,7 @@ from spillover_jobs.forget.job import forget_accounts
 from spillover_jobs.ingest import job
 from spillover_jobs.ingest.listing import Pending, pending_files
 from tests.jobs.readers.samples import deletion, lines, retweet, status
-
-pytestmark = pytest.mark.usefixtures("engine")
+from tests.lake.lakes import traces
 
 WHOLE = status(1, 1, "a good day, all told #Vote", tags=["Vote"])
 SHORT = status(1, 1, "a good…", truncated=True)
@@ -53,7 +53,7 @@ def files_of(lake):
 
 
 @pytest.fixture(scope="module")
-def both_days(engine, tmp_path_factory):
+def both_days(tmp_path_factory):
     folder = tmp_path_factory.mktemp("it's a week")
     (folder / "monday").write_bytes(lines(*MONDAY))
     (folder / "tuesday").write_bytes(lines(*TUESDAY, b'{"user": {"id_str": "901", "scr'))
@@ -109,9 +109,26 @@ def test_tables_keep_their_declared_schema_and_protocol(both_days):
         assert delta.protocol().min_reader_version == 1
 
 
+def test_a_day_has_files_of_its_own_which_a_later_day_leaves_alone(lake, write, monkeypatch):
+    def files():
+        found = data_files(lake.existing(schemas.TWEETS)).to_pylist()
+        assert all(f["min.created_at"].date() == f["max.created_at"].date() for f in found)
+        return {file["path"]: file["num_records"] for file in found}
+
+    monkeypatch.setattr("spillover_jobs.ingest.load._INCREMENTAL_SHARE", 100)
+    old = [status(n, text="secret words", minute=n * 360) for n in range(1, 12)]
+    ingest(lake, write("first", *old))
+    first = files()
+    assert sorted(first.values()) == [3, 4, 4]
+    ingest(lake, write("next", *(retweet(5000 + n, 2, old[n]) for n in range(11))))
+    assert [rows for path, rows in files().items() if path not in first] == [11]
+    assert files().items() > first.items()
+    assert not [name for name in traces(lake, "secret") if "_delta_log" in name]
+
+
 def test_a_rerun_starts_nothing_and_writes_nothing(both_days, monkeypatch):
     lake, folder, _ = both_days
-    monkeypatch.setattr("spillover_jobs.spark.session.spark_session", None)
+    monkeypatch.setattr("spillover_jobs.spark.engine.spark_session", None)
     before = files_of(lake)
     os.utime(folder / "monday", (1, 1))
     assert pending_files(lake) == Pending([], [], [])
@@ -124,7 +141,7 @@ def test_a_rerun_starts_nothing_and_writes_nothing(both_days, monkeypatch):
     "days", [(MONDAY, TUESDAY), (TUESDAY, MONDAY)], ids=["forwards", "backwards"]
 )
 def test_days_in_any_order_equal_both_at_once(both_days, lake, dumps, write, monkeypatch, days):
-    monkeypatch.setattr(job, "_INCREMENTAL_SHARE", 100)
+    monkeypatch.setattr("spillover_jobs.ingest.load._INCREMENTAL_SHARE", 100)
     write("first", *days[0])
     second = write("it's second", *days[1][:2])
     ingest(lake, dumps)
@@ -195,7 +212,7 @@ def test_mostly_unreadable_input_fails_and_leaves_no_rows(lake, write):
     assert not [name for name in files_of(lake) if name.endswith(".parquet")]
 
 
-def test_a_forgotten_account_leaves_and_never_returns(spark, both_days, lake, write):
+def test_a_forgotten_account_leaves_and_never_returns(both_days, lake, write):
     shutil.copytree(both_days[0].uri, lake.uri)
 
     def everything():
@@ -206,13 +223,13 @@ def test_a_forgotten_account_leaves_and_never_returns(spark, both_days, lake, wr
     with step.begin(lake, "ingest", Settings()) as forgetting:
         forget_accounts(forgetting, ["901"])
         forgetting.commit("")
-    traces = ["'901'", '"901"', "user1", "a good day, all", "a good…"]
-    assert [trace for trace in traces if trace in everything()] == []
+    words = ["'901'", '"901"', "user1", "a good day, all", "a good…"]
+    assert [trace for trace in words if trace in everything()] == []
     assert rows(lake, "tweets")["5"]["text"] == "hi @…"
 
     accounts = pd.DataFrame({"user_id": ["901", "905"], "party": ["a", "b"]})
     ingest(lake, write("again", *MONDAY, *TUESDAY, b'{"text": "@USER1'), accounts=accounts)
-    assert [trace for trace in traces if trace in everything()] == []
+    assert [trace for trace in words if trace in everything()] == []
     assert set(rows(lake, "tweets")) == {"5", "8", "9"}
 
 

@@ -8,7 +8,7 @@ import pytest
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings import Settings
 from spillover_jobs.forget.forgotten import Forgotten, account_hash
-from spillover_jobs.ingest import plan
+from spillover_jobs.ingest import decode
 from spillover_jobs.ingest.accounts import read_accounts
 from spillover_jobs.ingest.inventory import Reading
 from spillover_jobs.ingest.job import ingest
@@ -59,19 +59,19 @@ def test_listing_leaves_out_the_lake_hidden_files_and_repeats(lake, tmp_path, du
 
 
 def test_spans_of_a_large_file_give_the_same_rows_and_lines(lake, write, monkeypatch):
-    monkeypatch.setattr(plan, "SPAN_BYTES", 1000)
+    monkeypatch.setattr(decode, "SPAN_BYTES", 1000)
     records = [
         b"{cut" if n % 7 == 0 else status(n, text="x" * (n % 5 * 400 + 1)) for n in range(1, 60)
     ]
     [file] = list_files([str(write("big", *records))], lake)
-    pieces = plan.pieces_of(Reading(file, "", "{}"))
+    pieces = decode.pieces_of(Reading(file, "", "{}"))
     whole, parts = Findings(), Findings()
     read_file(file.path, Settings(), whole)
     for piece in pieces:
         read_file(file.path, Settings(), parts, piece.span)
     assert len(pieces) > 20
     assert (parts.tweets, parts.rejects) == (whole.tweets, whole.rejects)
-    tasks = plan.share_out(pieces, most=3)
+    tasks = decode.share_out(pieces, most=3)
     assert (len(tasks), sorted(piece for task in tasks for piece in task)) == (3, sorted(pieces))
 
 
@@ -82,14 +82,14 @@ def test_spans_of_a_large_file_give_the_same_rows_and_lines(lake, write, monkeyp
 def test_a_large_table_is_split_between_rows_unless_they_depend_on_each_other(
     lake, write, monkeypatch, id_and_day, is_split
 ):
-    monkeypatch.setattr(plan, "SPAN_BYTES", 3000)
+    monkeypatch.setattr(decode, "SPAN_BYTES", 3000)
     lookalike = '"a\nb,7,2019-04-11,bob\nc"'
     rows = [
         f"{lookalike if n % 50 else ''},{id_and_day.format(n, n // 40 + 1)},ann".encode()
         for n in range(600)
     ]
     [file] = list_files([str(write("big", b"\xef\xbb\xbftext,id,created,screenName", *rows))], lake)
-    pieces, whole, parts = plan.pieces_of(Reading(file, "", "{}")), Findings(), Findings()
+    pieces, whole, parts = decode.pieces_of(Reading(file, "", "{}")), Findings(), Findings()
     read_file(file.path, Settings(), whole)
     for piece in pieces:
         read_file(file.path, Settings(), parts, piece.span)

@@ -34,7 +34,6 @@ def test_a_file_that_grew_is_held_once(lake, dumps, saved):
         records = (retweet(n, n, status(99, tags=["a"])) for n in range(1, size))
         (dumps / "stream").write_bytes(saved(lines(deletion(1), *records, status(size))))
         grown = spillover.ingest(dumps, lake.uri)
-        (dumps / "stream").write_bytes((dumps / "stream").read_bytes())
     whole = spillover.ingest(dumps, f"{lake.uri} at once")
     if saved is gzip.compress:  # Tweets 4 and 8 were first originals, which the file now lacks.
         assert len(grown["sightings"]) == len(whole["sightings"]) + 2

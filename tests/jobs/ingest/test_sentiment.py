@@ -2,7 +2,6 @@ import gzip
 import json
 from os.path import dirname
 
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,9 +10,9 @@ from vaderSentiment import vaderSentiment as rules
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.ingest import IngestSettings
-from spillover_jobs.ingest import sentiment
 from spillover_jobs.ingest.job import ingest
-from spillover_jobs.ingest.vader import Vader
+from spillover_jobs.ingest.sentiment import scoring
+from spillover_jobs.ingest.sentiment.vader import Vader
 from tests.jobs.readers.samples import retweet, status
 
 LIBRARY, FAST = rules.SentimentIntensityAnalyzer(), Vader()
@@ -44,8 +43,7 @@ def test_scores_equal_the_librarys_on_real_tweets(data):
 
 
 def scores(rows, **options):
-    tweets = pl.DataFrame(rows, {"text": pl.String, "lang": pl.String}, orient="row")
-    return sentiment.with_scores(tweets, IngestSettings(**options))["sentiment"].to_list()
+    return scoring.scores(*zip(*rows, strict=True), IngestSettings(**options))
 
 
 def test_an_unknown_language_goes_unscored():
@@ -68,7 +66,7 @@ def test_each_text_is_scored_once(monkeypatch):
         seen.extend(texts)
         return [float(len(text)) for text in texts]
 
-    monkeypatch.setattr(sentiment, "_scorer", lambda _: score)
+    monkeypatch.setattr(scoring, "_scorer", lambda _: score)
     a, b, c = ("a", "en"), ("bb", "en"), ("ccc", "en")
     assert scores([a, b, a, ("bb", "hi"), b, c]) == [1, 2, 1, None, 2, 3]
     assert sorted(seen) == ["a", "bb", "ccc"]
@@ -97,15 +95,15 @@ def test_a_classifier_scores_every_language_by_its_labels(tmp_path):
         ).logits.softmax(1)[0]
         expected.append((chances[0] - chances[2]).item())
     options = {"sentiment": "model", "sentiment_model": str(tmp_path)}
-    sentiment.check_scorer(IngestSettings(**options))
+    scoring.check_scorer(IngestSettings(**options))
     assert scores([(text, "hi") for text in texts], **options) == pytest.approx(expected, abs=2e-4)
 
     transformers.BertConfig().save_pretrained(tmp_path)
     with pytest.raises(InputError, match="LABEL_0"):
-        sentiment.check_scorer(IngestSettings(**options))
+        scoring.check_scorer(IngestSettings(**options))
 
 
-def test_a_published_classifier_scores_inside_spark(request, lake, write):
+def test_a_published_classifier_scores_inside_spark(lake, write):
     """Needs `hf download distilbert/distilbert-base-uncased-finetuned-sst-2-english` first."""
     pytest.importorskip("transformers")
     from huggingface_hub import try_to_load_from_cache
@@ -114,7 +112,6 @@ def test_a_published_classifier_scores_inside_spark(request, lake, write):
     weights = try_to_load_from_cache(name, "model.safetensors")
     if not isinstance(weights, str):
         pytest.skip(f"{name} has not been downloaded")
-    request.getfixturevalue("spark")
     dump = write(
         "dump",
         status(1, text="@ann I loved this speech https://t.co/a"),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 import spillover
-from spillover_jobs.ingest.plain_text import plain_text
+from spillover_jobs.ingest.sentiment.plain_text import plain_text
 from tests.jobs.readers.samples import status
 
 TYPED = {

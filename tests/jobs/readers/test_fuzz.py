@@ -3,15 +3,17 @@
 import gzip
 import json
 import random
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spillover_graphlib.errors import InputError
+from spillover_graphlib.schemas.ingest import REJECTS
 from spillover_graphlib.settings import Settings
-from spillover_jobs.forget.forgotten import Forgotten
-from spillover_jobs.ingest.decode import DECODED, decode_task
-from spillover_jobs.ingest.plan import Piece
+from spillover_jobs.ingest.decode import Piece
+from spillover_jobs.readers.batches import read_pieces
 from tests.jobs.readers.samples import lines, retweet, status
 from tests.jobs.readers.test_containers import CODECS, tarred, zipped
 from tests.jobs.readers.test_tables import TCAT, TWITTER
@@ -49,19 +51,16 @@ ODD_VALUES = [
 
 @pytest.fixture(scope="module")
 def check(tmp_path_factory):
-    lake = tmp_path_factory.mktemp("fuzz")
-    for table in DECODED:
-        (lake / table.name).mkdir()
+    dump = tmp_path_factory.mktemp("fuzz") / "dump"
 
     def check(content):
-        (lake / "dump").write_bytes(content)
-        piece = Piece(str(lake / "dump"), "", len(content))
-        done = decode_task([piece], str(lake), "run", Settings(), Forgotten([]))
-        rejects = sum(file.rows for file in done.written.get("rejects", ()))
-        for tally in done.tallies.values():
-            assert tally.rejected == rejects
+        dump.write_bytes(content)
+        pieces, tallies = [(Piece(str(dump), "", "{}", len(content)), Settings())], {}
+        with suppress(InputError):
+            batches = list(read_pieces(pieces, tallies))
+            [tally] = tallies.values()
+            assert tally.rejected == sum(len(rows) for table, rows in batches if table is REJECTS)
             assert tally.read + tally.notices + tally.rejected or tally.skipped or tally.formats
-        assert done.tallies or done.problems
 
     return check
 

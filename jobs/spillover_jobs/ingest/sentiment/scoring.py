@@ -1,16 +1,16 @@
-"""Scoring each distinct text once, with VADER or a Hugging Face classifier."""
+"""Scoring texts with VADER or a Hugging Face classifier."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 
-import polars as pl
+import pyarrow as pa
 import regex
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.ingest import IngestSettings
-from spillover_jobs.ingest.plain_text import plain_text
+from spillover_jobs.ingest.sentiment.plain_text import plain_text
 from spillover_jobs.readers.tweets import MENTION
 
 _SIGNS = {"positive": 1, "pos": 1, "negative": -1, "neg": -1}
@@ -49,12 +49,13 @@ def check_scorer(settings: IngestSettings) -> None:
         )
 
 
-def with_scores(tweets: pl.DataFrame, settings: IngestSettings) -> pl.DataFrame:
-    """Fill in `sentiment`, unless the dumps gave it."""
-    if settings.sentiment_column:
-        return tweets
-    found = scores(tweets["text"].to_list(), tweets["lang"].to_list(), settings)
-    return tweets.with_columns(sentiment=pl.Series(found, dtype=pl.Float64))
+def with_scores(
+    settings: IngestSettings, schema: pa.Schema, tweets: pa.RecordBatch
+) -> list[pa.RecordBatch]:
+    """Fill in the `sentiment` of a batch, for `Engine.map_batches`."""
+    found = scores(tweets["text"].to_pylist(), tweets["lang"].to_pylist(), settings)
+    at = schema.get_field_index("sentiment")
+    return [tweets.set_column(at, "sentiment", pa.array(found, pa.float64())).cast(schema)]
 
 
 def scores(
@@ -82,7 +83,7 @@ def scores(
 @cache
 def _scorer(model: str | None) -> Callable[[list[str]], list[float]]:
     if model is None:
-        from spillover_jobs.ingest.vader import Vader
+        from spillover_jobs.ingest.sentiment.vader import Vader
 
         vader = Vader()
         return lambda texts: list(map(vader.score, texts))
