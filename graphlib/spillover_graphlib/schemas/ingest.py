@@ -20,6 +20,23 @@ _TWEET = (
     column("embedded", BOOL, "True if it was seen only inside another record."),
 )
 
+_CONVERSATION = (
+    column("platform", STRING, "`twitter`, `bluesky`, `mastodon`, `reddit` or `telegram`."),
+    column("urls", pa.list_(STRING), "Distinct links, expanded where the dump does so."),
+    column("replied_tweet_id", STRING, "The tweet that it replies to."),
+    column("replied_user_id", STRING, "That tweet's author."),
+    column("quoted_tweet_id", STRING, "The tweet that it quotes."),
+    column("quoted_user_id", STRING, "That tweet's author."),
+    column("conversation_id", STRING, "The tweet that began its thread, if the dump names it."),
+    column("retweets", LONG, "How often it had been retweeted when last seen."),
+    column("likes", LONG, "How many had liked it by then; on Reddit, its score."),
+    column("replies", LONG, "How many replies it had by then."),
+    column("quotes", LONG, "How often it had been quoted by then."),
+    column("counts_at", TIME, "When those counts were seen; null if the dump does not tell."),
+)
+SINCE_FORMAT_2 = tuple(field.name for field in _CONVERSATION)
+"""The columns that are null in the sightings of a file that format 1 read."""
+
 _PROFILE = (
     column("user_id", STRING, "The account's id."),
     column("screen_name", STRING, "Its handle."),
@@ -85,6 +102,7 @@ SIGHTINGS = Table(
         column("mention_ids", pa.list_(STRING), "The id of each of `mentions`, where given."),
         column("truncated", BOOL, "Whether the text is cut short."),
         column("edit_ids", pa.list_(STRING), "The ids of its versions, oldest first, if edited."),
+        *_CONVERSATION,
         *_FILE,
     ),
 )
@@ -104,6 +122,7 @@ TWEETS = Table(
     "tweet",
     (
         *_TWEET,
+        *_CONVERSATION,
         column("day", pa.date32(), "The day of `created_at` in UTC, which has its own files."),
     ),
     partition_by=("day",),

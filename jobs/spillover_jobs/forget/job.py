@@ -55,8 +55,7 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
                 engine.replace(table, engine.map_batches(rows, scrub, table.schema, heavy=heavy))
             add_rows(engine, {})  # A lake of format 1 still has the words of deleted tweets.
         # Scores must come from the scorer that the lake has, whatever this command's settings.
-        by_handle = any(row["by_handle"] for row in files)
-        refresh(engine, last.chosen("ingest").ingest, by_handle, tweets)
+        refresh(engine, last.chosen("ingest").ingest, tweets)
         step.facts |= last.facts | table_totals(engine) | account_totals(step)
 
 

@@ -3,15 +3,22 @@
 Nothing here depends on which file a row came from or when, so neither does the result.
 """
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spillover_graphlib.schemas.ingest import TWEETS, USERS
-from spillover_jobs.spark.transforms import first_rows
+from spillover_graphlib.schemas.ingest import SINCE_FORMAT_2, TWEETS, USERS
+from spillover_jobs.spark.transforms import first_rows, ranked
+
+REFERENCES = ("retweeted_tweet_id", "replied_tweet_id", "quoted_tweet_id")
+"""The columns that name the tweets from which a tweet takes something."""
+_WORDS = ("text", "lang", "hashtags", "mentions", "urls")
+"""What a retweet takes from its original, beside the score."""
+PASSED_ON = ("user_id", "retweeted_tweet_id", "sentiment", *_WORDS)
+"""All that a tweet's retweets, replies and quotes depend on."""
 
 _COLUMNS = [name for name in TWEETS.schema.names if name != "day"]
-_WORDS = ("text", "lang", "hashtags", "mentions")
-"""What a retweet takes from its original, beside the score."""
+_COUNTS = ("retweets", "likes", "replies", "quotes")
+_THREAD = (*REFERENCES[1:], "replied_user_id", "quoted_user_id", "conversation_id")
 _BEST_COPY_FIRST = (
     "text IS NULL AND kind != 'retweet'",  # The placeholder of a withheld tweet.
     "-version",
@@ -22,7 +29,11 @@ _BEST_COPY_FIRST = (
     "coalesce(startswith(retweeted_user_id, '@'), true)",
     "-coalesce(length(text), 0)",
     "lang IS NULL",
-    *(name for name in _COLUMNS if name not in ("tweet_id", "sentiment", "embedded")),
+    *(name for name in _COLUMNS[1:] if name not in ("sentiment", "embedded", *SINCE_FORMAT_2)),
+    "urls IS NULL",
+    "urls",
+    "platform",
+    *_THREAD,
 )
 _LAST_PROFILE_LAST = (
     "followers IS NOT NULL",
@@ -45,7 +56,7 @@ def edit_versions(sightings: DataFrame) -> DataFrame:
 
 def as_first_versions(sightings: DataFrame, versions: DataFrame) -> DataFrame:
     """An edited tweet goes by its first id, and each of its copies has a `version`."""
-    for column in ("retweeted_tweet_id", "tweet_id"):
+    for column in (*REFERENCES, "conversation_id", "tweet_id"):
         named = versions.withColumnRenamed("id", column)
         joined = sightings.drop("version").join(named, column, "left").fillna({"version": 0})
         sightings = joined.withColumn(column, F.coalesce("first", column)).drop("first")
@@ -53,24 +64,59 @@ def as_first_versions(sightings: DataFrame, versions: DataFrame) -> DataFrame:
 
 
 def best_copies(copies: DataFrame) -> DataFrame:
-    """The latest version of each tweet, in its whole, top-level and fullest copy."""
-    over_copies = copies.groupBy("tweet_id").agg(
-        F.count("*").alias("copies"),
+    """The latest version of each tweet, in its whole, top-level and fullest copy.
+
+    Formats tell different things of a thread, so what that copy lacks comes from the others.
+    """
+    # Most tweets come once, and need no sorting.
+    repeated = copies.groupBy("tweet_id").count().where("count > 1").select("tweet_id")
+    several = copies.join(repeated, "tweet_id", "semi")
+    over_copies = several.groupBy("tweet_id").agg(
         F.min("created_at").alias("first_posted"),
         F.max("sentiment").alias("any_score"),
         F.min("embedded").alias("always_embedded"),
+        *(F.min(name).alias(f"any_{name}") for name in _THREAD),
     )
-    # Most tweets come once, and need no sorting.
-    repeated = over_copies.where("copies > 1")
-    best = first_rows(copies.join(repeated, "tweet_id"), "tweet_id", *map(F.expr, _BEST_COPY_FIRST))
-    merged = best.withColumns(
-        {
+    best = first_rows(
+        several.drop(*_COUNTS, "counts_at"), "tweet_id", *map(F.expr, _BEST_COPY_FIRST)
+    )
+    joined = best.join(over_copies, "tweet_id").join(_last_counts(several), "tweet_id", "left")
+    merged = joined.withColumns(
+        {name: F.coalesce(name, f"any_{name}") for name in _THREAD}
+        | {
             "created_at": F.expr("if(version > 0, first_posted, created_at)"),
             "sentiment": F.expr("coalesce(if(version > 0, sentiment, NULL), any_score)"),
             "embedded": F.col("always_embedded"),
         }
     )
     return copies.join(repeated, "tweet_id", "anti").select(_COLUMNS).union(merged.select(_COLUMNS))
+
+
+def _last_counts(copies: DataFrame) -> DataFrame:
+    """The counts that were seen last. Where a dump does not tell when, the higher are the later."""
+    counted = copies.select("tweet_id", *_COUNTS, "counts_at").dropna(how="all", subset=_COUNTS)
+    total = F.expr("coalesce(double(retweets), 0) + coalesce(double(likes), 0)").desc()
+    time, *rest = (F.desc_nulls_last(name) for name in ("counts_at", *_COUNTS))
+    counted = counted.withColumn("is_timed", F.col("counts_at").isNotNull())
+    rivals = ranked(counted, ["tweet_id", "is_timed"], time, total, *rest).where("rank = 1")
+    return first_rows(rivals.drop("is_timed", "rank"), "tweet_id", total, time)
+
+
+def with_parents(tweets: DataFrame, known: DataFrame) -> DataFrame:
+    """Name the author whom a tweet replies to or quotes, if that tweet is among the `known`."""
+    authors = known.select("tweet_id", "user_id")
+    for verb in ("replied", "quoted"):
+        parent, author = f"{verb}_tweet_id", f"{verb}_user_id"
+        cited = authors.join(known.select(parent).dropna().toDF("tweet_id"), "tweet_id", "semi")
+        joined = tweets.join(cited.toDF(parent, "its_user_id"), parent, "left")
+        tweets = joined.withColumn(author, _author(author)).select(tweets.columns)
+    return tweets
+
+
+def _author(named: str) -> Column:
+    """The other tweet's own author, unless that is a mere handle and this tweet names one."""
+    author = F.col("its_user_id")
+    return F.coalesce(F.when(~author.startswith("@"), author), named, author)
 
 
 def with_originals(tweets: DataFrame, own_scores: bool) -> DataFrame:
@@ -80,13 +126,10 @@ def with_originals(tweets: DataFrame, own_scores: bool) -> DataFrame:
         F.col("tweet_id").alias("retweeted_tweet_id"),
         *(F.col(name).alias(f"its_{name}") for name in ("user_id", "sentiment", *_WORDS)),
     )
-    author = F.col("its_user_id")
     taken = {name: F.coalesce(f"its_{name}", name) for name in (*_WORDS, "sentiment")}
     if not own_scores:  # The scorer saw other words than the retweet will have.
         taken["sentiment"] = F.expr("if(its_text IS NULL, sentiment, its_sentiment)")
-    taken["retweeted_user_id"] = F.coalesce(
-        F.when(~author.startswith("@"), author), "retweeted_user_id", author
-    )
+    taken["retweeted_user_id"] = _author("retweeted_user_id")
     retweets = tweets.where(~is_root).join(originals, "retweeted_tweet_id", "left")
     whole = tweets.where(is_root).unionByName(retweets.withColumns(taken).select(_COLUMNS))
     # `to_date` would go by the session's time zone.

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from spillover_jobs.spark.transforms import first_rows
 
-AUTHORS = ("user_id", "retweeted_user_id")
+AUTHORS = ("user_id", "retweeted_user_id", "replied_user_id", "quoted_user_id")
 
 
 def bearers(profiles: DataFrame, sightings: DataFrame) -> DataFrame:

@@ -66,7 +66,7 @@ def load(
                 engine = stack.enter_context(start_engine(step, memory_to_derive(tweets)))
         if not TABLE_FORMATS.isdisjoint(new_totals["formats"]):
             check_ids(engine.read(SIGHTINGS), change and change.added.get(SIGHTINGS))
-        refresh(engine, settings, any(row["by_handle"] for row in rows.values()), tweets, change)
+        refresh(engine, settings, tweets, change)
 
         totals = file_totals(rows.values()) | table_totals(engine)
         duplicates = totals["top_level_sightings"] - totals["tweets"]

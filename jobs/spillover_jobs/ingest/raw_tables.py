@@ -6,7 +6,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spillover_graphlib.schemas.ingest import PROFILES, REJECTS, SIGHTINGS, TOMBSTONES
+from spillover_graphlib.schemas.ingest import (
+    PROFILES,
+    REJECTS,
+    SIGHTINGS,
+    SINCE_FORMAT_2,
+    TOMBSTONES,
+)
 from spillover_graphlib.schemas.table import Table
 from spillover_jobs.ingest.inventory import Key
 from spillover_jobs.readers.batches import RAW_TABLES
@@ -51,7 +57,11 @@ def drop_repeated(engine: Engine, overwritten: Collection[Key]) -> set[Key]:
         rows = engine.read(table).join(keys.select("path"), "path", "semi")
         old, new = (rows.join(keys, _FILE, how).alias(how) for how in ("semi", "anti"))
         said = [name for name in table.schema.names if name != "checksum"]
-        is_same = [F.col(f"semi.{name}").eqNullSafe(F.col(f"anti.{name}")) for name in said]
+        same = {name: F.col(f"semi.{name}").eqNullSafe(F.col(f"anti.{name}")) for name in said}
+        is_same = [
+            equal | F.col("semi.platform").isNull() if name in SINCE_FORMAT_2 else equal
+            for name, equal in same.items()
+        ]
         left = engine.keep(old.join(new, is_same, "anti"))
         emptied -= set(left.select(_FILE).distinct().collect())
         if left.count() < old.count():

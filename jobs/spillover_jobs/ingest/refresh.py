@@ -1,5 +1,6 @@
 """Bringing `tweets` and `users` up to date: whole, or only for the ids that an ingest touched."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS, TOMBSTONES, T
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings.ingest import IngestSettings
 from spillover_jobs.ingest import derive
+from spillover_jobs.ingest.derive import PASSED_ON, REFERENCES
 from spillover_jobs.ingest.handle_ids import AUTHORS, known_ids, with_ids
 from spillover_jobs.ingest.sentiment.scoring import with_scores
 from spillover_jobs.spark.engine import Engine
@@ -35,15 +37,16 @@ def memory_to_derive(tweets: int) -> int:
 def refresh(
     engine: Engine,
     settings: IngestSettings,
-    by_handle: bool,
     tweets: int,
     change: Change | None = None,
 ) -> None:
     """Derive about so many `tweets`, and users: all of them, or those that `change` touches."""
     sightings, profiles = engine.read(SIGHTINGS), engine.read(PROFILES)
-    copies = sightings.where("user_id IS NOT NULL").withColumn("version", F.lit(0))
+    copies = sightings.where("user_id IS NOT NULL").withColumns(
+        {"version": F.lit(0), "platform": F.expr("coalesce(platform, 'twitter')")}
+    )
+    is_edited, by_handle = _has_other_names(sightings, profiles)
     versions = derive.edit_versions(sightings)
-    is_edited = not sightings.where("edit_ids IS NOT NULL").isEmpty()
     if is_edited:
         copies = derive.as_first_versions(copies, versions := engine.keep(versions))
     known = engine.keep(known_ids(profiles, sightings)) if by_handle else None
@@ -66,8 +69,7 @@ def refresh(
     if known:  # Any new profile or mention may put an id to the handle in any old row.
         earlier = known_ids(*(engine.read(t, engine.step.before) for t in (PROFILES, SIGHTINGS)))
         moved = engine.keep(known.subtract(earlier).union(earlier.subtract(known)))
-        theirs = (_among(sightings, name, moved.select("handle")) for name in AUTHORS)
-        tweet_ids = _union(tweet_ids, *(rows.select("tweet_id") for rows in theirs))
+        tweet_ids = _union(tweet_ids, _naming(sightings, AUTHORS, moved.select("handle")))
         user_ids = _union(
             with_ids(user_ids, known, "user_id"), moved.select("handle"), moved.select("account")
         )
@@ -75,13 +77,13 @@ def refresh(
         profiles = users.unionByName(new_profiles)
     if is_edited:
         edits = new_sightings.select(F.explode("edit_ids"))
-        of_edits = _among(sightings, "retweeted_tweet_id", edits).select("tweet_id")
+        of_edits = _naming(sightings, (*REFERENCES, "conversation_id"), edits)
         tweet_ids = _union(tweet_ids, edits, of_edits)
         tweet_ids = _union(tweet_ids, _among(versions, "id", tweet_ids).select("first"))
 
     def renew(ids: DataFrame) -> DataFrame:
-        """Derive some tweets again, and return the ids of those that came out otherwise."""
-        originals = _among(copies, "tweet_id", ids).select("retweeted_tweet_id")
+        """Derive some tweets again, and return the ids of those that now pass on something else."""
+        originals = _among(copies, "tweet_id", ids).select(F.explode(F.array(*REFERENCES)))
         rows = derived(_among(copies, "tweet_id", engine.keep(_union(ids, originals))))
         new, old = (_among(each, "tweet_id", ids) for each in (rows, engine.read(TWEETS)))
         # Most originals that a new dump embeds stay as they were, and so do their days' files.
@@ -90,13 +92,14 @@ def refresh(
         altered = engine.keep(sums.where("sign != 0"))
         engine.delete(TWEETS, altered.where("sign < 0").select("tweet_id"))
         engine.append(TWEETS, altered.where("sign > 0").drop("sign").hint("rebalance", "day"))
-        return altered.select("tweet_id")
+        passed_on = altered.groupBy("tweet_id", *PASSED_ON).agg(F.sum("sign").alias("sign"))
+        return passed_on.where("sign != 0").select("tweet_id")
 
     with engine.step.timed("tweets"):
         tweet_ids = engine.keep(tweet_ids)
-        retweets = _among(copies, "retweeted_tweet_id", renew(tweet_ids)).select("tweet_id")
-        if not (retweets := engine.keep(retweets.subtract(tweet_ids))).isEmpty():
-            renew(retweets)
+        dependents = _naming(copies, REFERENCES, renew(tweet_ids))
+        if not (dependents := engine.keep(dependents.subtract(tweet_ids))).isEmpty():
+            renew(dependents)
     with engine.step.timed("users"):
         renewed = derive.last_profiles(_among(profiles, "user_id", user_ids))
         engine.replace(USERS, users.join(user_ids, "user_id", "anti").unionByName(renewed))
@@ -132,7 +135,23 @@ def _tweets(engine: Engine, settings: IngestSettings, copies: DataFrame, heavy: 
             best = best.repartition(text).sortWithinPartitions(text)
         schema = pa.schema(map(TWEETS.schema.field, best.columns))
         best = engine.map_batches(best, partial(with_scores, settings, schema), schema, heavy=heavy)
-    return derive.with_originals(engine.keep(best), own_scores=bool(settings.sentiment_column))
+    best = engine.keep(best)
+    return derive.with_parents(derive.with_originals(best, bool(settings.sentiment_column)), best)
+
+
+def _has_other_names(sightings: DataFrame, profiles: DataFrame) -> tuple[bool, bool]:
+    """Whether any tweet has several ids, and whether any account goes by its handle."""
+    by_handle = " OR ".join(f"startswith({name}, '@')" for name in AUTHORS)
+    marks = sightings.selectExpr("edit_ids IS NOT NULL AS edited", f"{by_handle} AS by_handle")
+    marks = marks.union(profiles.selectExpr("false", "startswith(user_id, '@')"))
+    [[edits, handles]] = marks.selectExpr("count_if(edited)", "count_if(by_handle)").collect()
+    return bool(edits), bool(handles)
+
+
+def _naming(rows: DataFrame, columns: Sequence[str], values: DataFrame) -> DataFrame:
+    """The ids of the tweets that have one of the values in any of these columns."""
+    named = rows.select("tweet_id", F.explode(F.array(*columns)).alias("named"))
+    return _among(named.dropna(), "named", values).select("tweet_id")
 
 
 def _among(rows: DataFrame, column: str, values: DataFrame) -> DataFrame:

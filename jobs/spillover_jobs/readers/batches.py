@@ -74,7 +74,7 @@ class _Rows:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._rows: list[tuple[Any, ...]] = []
+        self._rows: list[Any] = []
         self._origins: list[tuple[str, str, int]] = []
 
     def __len__(self) -> int:
@@ -82,13 +82,14 @@ class _Rows:
 
     def extend(self, rows: Collection[Any], piece: Piece) -> None:
         if rows:
-            self._rows += map(msgspec.structs.astuple, rows)
+            self._rows += rows
             self._origins.append((piece.path, piece.checksum, len(rows)))
 
     def take(self) -> pa.RecordBatch:
         schema = self.table.schema
-        values = zip(zip(*self._rows, strict=True), schema.types[:-2], strict=True)
-        columns = [pa.array(column, kind) for column, kind in values]
+        values = zip(*map(msgspec.structs.astuple, self._rows), strict=True)
+        named = dict(zip(self._rows[0].__struct_fields__, values, strict=True))
+        columns = [pa.array(named[field.name], field.type) for field in list(schema)[:-2]]
         paths, checksums, counts = zip(*self._origins, strict=True)
         origin = np.repeat(np.arange(len(counts)), counts)
         columns += pa.array(paths).take(origin), pa.array(checksums).take(origin)

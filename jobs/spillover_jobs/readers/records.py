@@ -1,4 +1,4 @@
-"""What every reader produces. Fields are in the order of their tables' columns."""
+"""What every reader produces. Fields have the names of their tables' columns."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -24,6 +24,18 @@ class Tweet(msgspec.Struct, gc=False):
     mention_ids: list[str | None] | None = None
     truncated: bool = False
     edit_ids: list[str] | None = None
+    platform: str = "twitter"
+    urls: list[str] | None = None
+    replied_tweet_id: str | None = None
+    replied_user_id: str | None = None
+    quoted_tweet_id: str | None = None
+    quoted_user_id: str | None = None
+    conversation_id: str | None = None
+    retweets: int | None = None
+    likes: int | None = None
+    replies: int | None = None
+    quotes: int | None = None
+    counts_at: int | None = None
 
 
 class Profile(msgspec.Struct, gc=False, frozen=True):

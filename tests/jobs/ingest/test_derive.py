@@ -19,6 +19,9 @@ from spillover_jobs.spark.engine import start_engine
 
 TIMES = [datetime(2019, 4, day, 23, tzinfo=UTC) for day in (1, 2)]
 COLUMNS = [name for name in TWEETS.schema.names if name != "day"]
+COUNTS = ("retweets", "likes", "replies", "quotes", "counts_at")
+REFERENCES = ("retweeted_tweet_id", "replied_tweet_id", "quoted_tweet_id", "conversation_id")
+THREAD = (*REFERENCES[1:3], "replied_user_id", "quoted_user_id", "conversation_id")
 
 
 def dump(rng, worlds):
@@ -50,6 +53,15 @@ def dump(rng, worlds):
             sentiment=[None, -0.5, 0.5],
             embedded=[False, True],
             truncated=[False, False, True],
+            platform=["twitter"],
+            urls=[None, [], ["u"]],
+            replied_tweet_id=[None, None, *"1240"],
+            replied_user_id=[None, "8", "@b"],
+            quoted_tweet_id=[None, None, None, *"25"],
+            conversation_id=[None, *"12"],
+            retweets=[None, 0, 5],
+            likes=[None, 1, 6],
+            counts_at=[None, *TIMES],
         )
         add(
             *(PROFILES, 3, world),
@@ -82,6 +94,17 @@ def with_ids(rows, profiles):
     return [row | {n: known.get(v, v) for n, v in row.items() if "user_id" in n} for row in rows]
 
 
+def last_counts(copies):
+    def height(copy):
+        return (copy["retweets"] or 0) + (copy["likes"] or 0)
+
+    counted = [copy for copy in copies if (copy["retweets"], copy["likes"]) != (None, None)]
+    counted.sort(key=lambda c: nulls_first([c["counts_at"], height(c), c["retweets"], c["likes"]]))
+    rivals = counted[-1:] + [copy for copy in counted if not copy["counts_at"]][-1:]
+    last = max(rivals, key=height, default=copies[0] if len(copies) == 1 else {})
+    return {name: last.get(name) for name in COUNTS}
+
+
 def tweets_by_loops(sightings, notices):
     def order(copy):
         return nulls_first(
@@ -95,14 +118,16 @@ def tweets_by_loops(sightings, notices):
                 (copy["retweeted_user_id"] or "@")[0] == "@",
                 -len(copy["text"] or ""),
                 copy["lang"] is None,
-                *(copy[name] for name in COLUMNS if name not in ("sentiment", "embedded")),
+                *(copy[name] for name in COLUMNS[: COLUMNS.index("sentiment")]),
+                copy["urls"] is None,
+                *(copy[name] for name in ("urls", *THREAD)),
             ]
         )
 
     first = {copy["edit_ids"][1]: copy["edit_ids"][0] for copy in sightings if copy["edit_ids"]}
     sightings = [
         copy
-        | {name: first.get(copy[name], copy[name]) for name in ("tweet_id", "retweeted_tweet_id")}
+        | {name: first.get(copy[name], copy[name]) for name in ("tweet_id", *REFERENCES)}
         | {"is_edit": copy["tweet_id"] in first}
         for copy in sightings
     ]
@@ -118,15 +143,23 @@ def tweets_by_loops(sightings, notices):
                 scores = [copy["sentiment"] for copy in copies if copy["sentiment"] is not None]
                 tweet["sentiment"] = max(scores, default=None)
             tweet["embedded"] = all(copy["embedded"] for copy in copies)
+            tweet |= last_counts(copies)
+            for name in THREAD:
+                told = [copy[name] for copy in copies if copy[name]]
+                tweet[name] = tweet[name] or min(told, default=None)
     for key, tweet in best.items():
         root = tweet["retweeted_tweet_id"] or key
         original, taken = best.get(root), {"day": tweet["created_at"].date()}
         is_original = original and original["retweeted_tweet_id"] in (None, root)
         if root != key and is_original and original["text"]:
-            words = ("text", "lang", "hashtags", "mentions", "sentiment")
+            words = ("text", "lang", "hashtags", "mentions", "urls", "sentiment")
             taken |= {name: original[name] for name in words if original[name] is not None}
             if original["user_id"][0] != "@" or not tweet["retweeted_user_id"]:
                 taken["retweeted_user_id"] = original["user_id"]
+        for verb in ("replied", "quoted"):
+            parent = best.get(tweet[f"{verb}_tweet_id"])
+            if parent and (parent["user_id"][0] != "@" or not tweet[f"{verb}_user_id"]):
+                taken[f"{verb}_user_id"] = parent["user_id"]
         yield {name: tweet[name] for name in COLUMNS} | taken
 
 
@@ -150,7 +183,7 @@ def test_each_ingest_leaves_what_loops_make_of_all_rows(engine, lake):
                 new[table] = spark.frame(pa.Table.from_pylist(rows, table.schema))
             change = Change(new, add_rows(spark, new))
             own_scores = IngestSettings(sentiment_column="mood")
-            refresh(spark, own_scores, True, 0, change if step.before.versions else None)
+            refresh(spark, own_scores, 0, change if step.before.versions else None)
             tables = step.commit("").tables
         sightings, profiles = (with_ids(given[t], given[PROFILES]) for t in (SIGHTINGS, PROFILES))
         for table, key, expected in (
