@@ -21,7 +21,7 @@ _TWEET = (
 )
 
 _CONVERSATION = (
-    column("platform", STRING, "`twitter`, `bluesky`, `mastodon`, `reddit` or `telegram`."),
+    column("platform", STRING, "`twitter`, `bluesky`, `mastodon`, `reddit`, `telegram` or a host."),
     column("urls", pa.list_(STRING), "Distinct links, expanded where the dump does so."),
     column("replied_tweet_id", STRING, "The tweet that it replies to."),
     column("replied_user_id", STRING, "That tweet's author."),
