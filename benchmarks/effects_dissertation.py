@@ -21,7 +21,7 @@ from spillover_training.effects.learners.features import Block
 from spillover_training.effects.learners.link_network import gnn_embeddings
 from spillover_training.effects.learners.networks import OutcomeNetwork, train
 from spillover_training.runtime.worker import Worker
-from spillover_training.stats import linear
+from spillover_training.stats import glm, linear
 
 _RIVALS = {
     ("matching_replacement", "att"): "matching",
@@ -45,7 +45,7 @@ def error_rows(study, effects, seed):
     samples = {"in": np.flatnonzero(study.fold != 0), "out": np.flatnonzero(study.fold == 0)}
     known, treated = samples["in"], study.treated
     x = study.features[:, study.blocks <= Block.OWN]
-    logits = linear.predict(x, linear.fit_logit(x, treated, known))
+    logits = linear.predict(x, glm.fit_logit(x, treated, known))
     arms = linear.predict(
         x, linear.fit_arms_plainly(x[known], study.outcome[known], treated[known])
     )

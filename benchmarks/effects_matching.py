@@ -18,7 +18,7 @@ from scipy.special import expit
 from spillover_training.data.design import design_matrix
 from spillover_training.effects.designs.contrasts import contrast
 from spillover_training.effects.designs.matching import match, pair_weights
-from spillover_training.stats import linear
+from spillover_training.stats import glm, linear
 
 _COLUMNS = 8
 _MATCHIT = """
@@ -35,7 +35,7 @@ for (again in c(FALSE, TRUE)) {{
 def ours(covariates, treated, outcome, replace):
     began = time.perf_counter()
     x = np.column_stack([np.ones(len(treated), np.float32), design_matrix(covariates).values])
-    score = expit(linear.predict(x, linear.fit_logit(x, treated, np.arange(len(x)))))
+    score = expit(linear.predict(x, glm.fit_logit(x, treated, np.arange(len(x)))))
     weights = pair_weights(match(score, treated, 0, replace=replace), len(x))
     return time.perf_counter() - began, contrast(treated, outcome, weights).value
 

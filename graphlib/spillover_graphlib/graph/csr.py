@@ -87,6 +87,11 @@ class Graph:
         """The edges as PyG has them: int64 [2, E], sources first, in the order of `indices`."""
         return np.stack([self.indices, np.repeat(np.arange(self.nodes), self.degrees())])
 
+    def undirected(self) -> "Graph":
+        """A copy with each edge in both directions."""
+        sources, targets = self.edge_index()
+        return Graph.from_edges(sources, targets, self.nodes)
+
     def matrix(self) -> "csr_array":
         """The adjacency matrix, so that `matrix() @ x` sums x over each node's neighbours."""
         from scipy.sparse import csr_array

@@ -16,7 +16,7 @@ from spillover_training.effects.designs.contrasts import contrast, inverse_weigh
 from spillover_training.effects.designs.matching import match
 from spillover_training.effects.diagnostics import sensitivity
 from spillover_training.effects.study import assign_folds
-from spillover_training.stats import linear
+from spillover_training.stats import glm, linear
 from spillover_training.stats.intervals import Dependence, Linearised
 
 seeds = st.integers(0, 10_000)
@@ -136,7 +136,7 @@ def test_the_warm_started_logit_equals_scikit_learns():
     expected = LogisticRegression(C=1e12, fit_intercept=False, tol=1e-10).fit(
         x.astype(float), treated
     )
-    fitted = linear.fit_logit(x, treated, np.arange(len(x)))
+    fitted = glm.fit_logit(x, treated, np.arange(len(x)))
     np.testing.assert_allclose(fitted, expected.coef_[0], atol=1e-6)
 
 

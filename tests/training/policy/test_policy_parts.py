@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
@@ -12,8 +13,8 @@ from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.gformula.posterior import posterior_draws
 from spillover_training.policy.policies import eligibility, policy_grid
 from spillover_training.policy.tmle.counts import count_chances
-from spillover_training.policy.tmle.glm import regress
-from spillover_training.policy.tmle.variance import Dependence
+from spillover_training.stats.glm import regress
+from spillover_training.stats.intervals import Dependence
 
 
 @given(st.lists(st.sampled_from([0, 0.1, 0.5, 0.93, 1]), max_size=7), st.floats(-2, 2))
@@ -56,7 +57,8 @@ def test_latent_variance_matches_a_dense_sum(seed, hub_degree, directed):
     near = (linked + (linked * ~is_hub) @ linked > 0) | (clusters == clusters[:, None])
     units, terms = np.arange(3, 20), rng.normal(size=17)
     graph = Graph.from_edges(*edges, 20, directed=directed)
-    found = Dependence(graph, units, hub_degree, directed).variance(terms)
+    dependence = replace(Dependence.of(units, graph, directed=directed), hub_degree=hub_degree)
+    found = dependence.latent_variance(terms)
     assert found == pytest.approx(terms @ near[3:, 3:] @ terms)
 
 

@@ -15,8 +15,8 @@ from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.own_tables import read_study
 from spillover_training.policy.policies import Policy
 from spillover_training.policy.tmle.estimator import NetworkTmle
-from spillover_training.policy.tmle.glm import regress
 from spillover_training.policy.tmle.terms import View, evaluate, model_terms
+from spillover_training.stats.glm import regress
 
 MOSSSPIDER = PolicySettings(
     outcome_model="A + A_sum + W + W_sum",

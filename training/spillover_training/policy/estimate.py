@@ -1,7 +1,7 @@
 """Every estimator's value of every policy, for one study."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,8 +19,8 @@ from spillover_training.policy.study import Course, Study
 from spillover_training.policy.tmle.estimator import NetworkTmle
 from spillover_training.policy.tmle.targeting import Estimate
 from spillover_training.policy.tmle.terms import Supposed, View
-from spillover_training.policy.tmle.variance import Dependence
 from spillover_training.policy.tmle.weights import Assignment, Weights
+from spillover_training.stats.intervals import Dependence
 
 _ROWS_OF_COPIES = 1_000_000
 
@@ -61,7 +61,8 @@ class Analysis:
     @cached_property
     def dependence(self) -> Dependence:
         study = self.study
-        return Dependence(study.graph, study.units, self.settings.hub_degree, study.directed)
+        linked = Dependence.of(study.units, study.graph, directed=study.directed)
+        return replace(linked, hub_degree=self.settings.hub_degree)
 
     @cached_property
     def assignment(self) -> Assignment:

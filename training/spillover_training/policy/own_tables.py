@@ -15,7 +15,7 @@ from spillover_training.data.design import coded_columns, is_quantity, numeric_c
 from spillover_training.data.units import Units, read_edges, read_units
 from spillover_training.policy.quarantine import edges_under, matching_rule
 from spillover_training.policy.study import FEWEST_IN_GROUP, Course, Study, covariate_tables
-from spillover_training.policy.tmle.glm import regress
+from spillover_training.stats.glm import regress
 
 MOST_STEPS = 200
 _LUMPED = 0.02

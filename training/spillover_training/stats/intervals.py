@@ -1,6 +1,7 @@
 """95% intervals that allow for repeated authors and dependent neighbours, in linear time."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
 from spillover_graphlib.graph.csr import Graph
-from spillover_training.effects.learners.embeddings import undirected
+from spillover_training.stats.two_steps import two_step_variance
 
 
 @dataclass(frozen=True)
@@ -58,19 +59,28 @@ class Dependence:
     nodes: np.ndarray
     links: csr_array | None
     """The undirected adjacency matrix of all nodes."""
+    hub_degree: int = sys.maxsize
+    """A node with more neighbours is a hub to `latent_variance`."""
 
     @classmethod
     def of(
-        cls, node: np.ndarray, graph: Graph | None, cluster: np.ndarray | None = None
+        cls,
+        node: np.ndarray,
+        graph: Graph | None,
+        cluster: np.ndarray | None = None,
+        *,
+        directed: bool = True,
     ) -> "Dependence":
+        """From each unit's node. A graph that is known not to be `directed` is not built again."""
         nodes, place = _renumber(node)
         author = place if cluster is None else _renumber(cluster)[1]
-        return cls(author, place, nodes, graph and undirected(graph).matrix())
+        links = graph and (graph.undirected() if directed else graph).matrix()
+        return cls(author, place, nodes, links)
 
     def subset(self, rows: np.ndarray) -> "Dependence":
         places, place = _renumber(self.place[rows])
         author = place if self.author is self.place else _renumber(self.author[rows])[1]
-        return Dependence(author, place, self.nodes[places], self.links)
+        return replace(self, author=author, place=place, nodes=self.nodes[places])
 
     @cached_property
     def _reach(self) -> "_Reach":
@@ -113,6 +123,13 @@ class Dependence:
         reach = stdtrit(freedom, 0.975) * error
         value = float(estimate.value)
         return Estimate(value, float(value - reach), float(value + reach), float(error), freedom)
+
+    def latent_variance(self, terms: np.ndarray) -> float:
+        """Network TMLE's variance of a sum of terms [n]: units within two steps count fully."""
+        assert self.links is not None
+        links = Graph(self.links.indptr, self.links.indices)
+        values = np.bincount(self.nodes[self.place], terms, links.nodes)
+        return two_step_variance(links, values, self.hub_degree)
 
     def _covariances(self, noise: np.ndarray, inflation: np.ndarray) -> float:
         """Neighbours count fully, and other pairs by the cosine of their sets of neighbours.

@@ -1,4 +1,4 @@
-"""Linear and logistic regression, with ridge penalties that the data choose.
+"""Linear regression, with ridge penalties that the data choose.
 
 Each block of columns gets the penalty that maximises the marginal likelihood, by the updates of
 MacKay, "Bayesian Interpolation". That needs no inner cross-validation, only one Gram matrix.
@@ -9,11 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit, logit
 
 _CHUNK = 4096
-_NO_PENALTY = 1e-6
-_WARM_START_ROWS = 100_000
+NO_PENALTY = 1e-6
 
 
 def design_effect(values: np.ndarray, node: np.ndarray) -> float:
@@ -39,13 +37,13 @@ def fit_arms(
     """
     arms = rows[~treated[rows]], rows[treated[rows]]
     shifts = np.array([0, 1]) - len(arms[1]) / len(rows)
-    moments = [_moments(x, arm, y[arm]) for arm in arms]
+    sums = [moments(x, arm, y[arm]) for arm in arms]
     codes = [np.array([1, shift]) for shift in shifts]
-    gram = np.add(*(np.kron(np.outer(c, c), m[0]) for c, m in zip(codes, moments, strict=True)))
-    cross = np.add(*(np.kron(c, m[1]) for c, m in zip(codes, moments, strict=True)))
+    gram = np.add(*(np.kron(np.outer(c, c), m[0]) for c, m in zip(codes, sums, strict=True)))
+    cross = np.add(*(np.kron(c, m[1]) for c, m in zip(codes, sums, strict=True)))
     groups = np.r_[blocks, np.where(blocks > 0, blocks + blocks.max(), 0)]
     penalties = _best_penalties(gram, cross, np.square(y[rows]).sum(), groups, repeats, len(rows))
-    fits = (np.split(_posterior(gram, cross, penalties * factor)[0], 2) for factor in (1, 0.1))
+    fits = (np.split(posterior(gram, cross, penalties * factor)[0], 2) for factor in (1, 0.1))
     return [shared[:, None] + difference[:, None] * shifts for shared, difference in fits]
 
 
@@ -58,28 +56,17 @@ def fit_weighted(
     repeats: float,
 ) -> np.ndarray:
     """The coefficients [P] of a ridge. `weights` and `weights * y²` should average about one."""
-    gram, cross = _moments(x, rows, (weights * y)[rows], weights[rows])
+    gram, cross = moments(x, rows, (weights * y)[rows], weights[rows])
     total = weights[rows] @ np.square(y[rows])
     penalties = _best_penalties(gram, cross, total, blocks, repeats, len(rows))
-    return _posterior(gram, cross, penalties)[0]
+    return posterior(gram, cross, penalties)[0]
 
 
 def fit_arms_plainly(x: np.ndarray, y: np.ndarray, treated: np.ndarray) -> np.ndarray:
     """Least squares in each arm: coefficients [P, 2], the shortest if columns are collinear."""
     arms = np.flatnonzero(~treated), np.flatnonzero(treated)
-    moments = [_moments(x, arm, y[arm], exact=True) for arm in arms]
-    return np.column_stack([linalg.lstsq(gram, cross, cond=1e-9)[0] for gram, cross in moments])
-
-
-def fit_logit(
-    x: np.ndarray,
-    treated: np.ndarray,
-    rows: np.ndarray,
-    blocks: np.ndarray | None = None,
-    repeats: float = 1,
-) -> np.ndarray:
-    """Coefficients [P] by Newton's method. Without `blocks`, plain maximum likelihood."""
-    return _newton(x, treated, rows, blocks, repeats)[0]
+    sums = [moments(x, arm, y[arm], exact=True) for arm in arms]
+    return np.column_stack([linalg.lstsq(gram, cross, cond=1e-9)[0] for gram, cross in sums])
 
 
 def predict(x: np.ndarray, coefficients: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
@@ -88,82 +75,52 @@ def predict(x: np.ndarray, coefficients: np.ndarray, rows: np.ndarray | None = N
     return np.concatenate([part @ coefficients for _, part in _chunks(x, rows)])
 
 
+def softplus(logits: np.ndarray) -> np.ndarray:
+    """log(1 + exp(logits)), several times faster than by `np.logaddexp`."""
+    return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0)
+
+
 def log_loss(logits: np.ndarray, treated: np.ndarray) -> float:
-    # This is several times faster than np.logaddexp.
-    sizes = np.abs(logits)
-    return float(
-        (np.log1p(np.exp(-sizes)) + sizes / 2).mean() - (treated - 0.5) @ logits / len(sizes)
-    )
-
-
-def _newton(
-    x: np.ndarray, treated: np.ndarray, rows: np.ndarray, blocks: np.ndarray | None, repeats: float
-) -> tuple[np.ndarray, np.ndarray]:
-    arm, size = treated[rows], x.shape[1]
-    enough = 1e-9 if blocks is None else 2e-5
-    if len(rows) > _WARM_START_ROWS:
-        # From so near, a step that gains this little leaves next to nothing for another.
-        enough = enough if blocks is None else 5e-3 * arm.var()
-        solution, penalties = _newton(x, treated, rows[::8], blocks, repeats)
-    else:
-        solution = np.r_[logit((arm.sum() + 0.5) / (len(arm) + 1)), np.zeros(size - 1)]
-        penalties = np.where(False if blocks is None else blocks > 0, 10 * repeats, _NO_PENALTY)
-        penalties = np.broadcast_to(penalties, size)
-    logits = predict(x, solution, rows)
-    for _ in range(25):
-        chance = expit(logits)
-        weights = chance * (1 - chance)
-        gram, gradient = _moments(x, rows, arm - chance, weights, exact=blocks is None)
-        cross = gradient + gram @ solution
-        for _ in range(0 if blocks is None else 3):
-            assert blocks is not None
-            penalties = _penalties(*_posterior(gram, cross, penalties), blocks, repeats, len(rows))
-        step = _posterior(gram, cross, penalties)[0] - solution
-        change = predict(x, step, rows)
-        before = len(rows) * log_loss(logits, arm) + penalties @ solution**2 / 2
-        for fraction in 0.5 ** np.arange(20):
-            moved, moved_logits = solution + fraction * step, logits + fraction * change
-            gain = before - len(rows) * log_loss(moved_logits, arm) - penalties @ moved**2 / 2
-            if gain > -1e-9:
-                solution, logits = moved, moved_logits
-                break
-        if gain < enough * len(rows):
-            break
-    return solution, penalties
+    return float((softplus(logits) - treated * logits).mean())
 
 
 def _best_penalties(
     gram: np.ndarray, cross: np.ndarray, total: float, groups: np.ndarray, repeats: float, rows: int
 ) -> np.ndarray:
     """For a linear regression whose target has `total` as its sum of squares."""
-    penalties = np.where(groups > 0, 10 * repeats, _NO_PENALTY)
+    penalties = np.where(groups > 0, 10 * repeats, NO_PENALTY)
     for _ in range(10):
-        solution, freedom = _posterior(gram, cross, penalties)
+        solution, freedom = posterior(gram, cross, penalties)
         misfit = max(total - solution @ (2 * cross - gram @ solution), 1e-6 * rows)
         noise = misfit / max(rows - repeats * freedom.sum(), rows / 10)
-        penalties = _penalties(solution, freedom, groups, noise * repeats, rows)
+        penalties = next_penalties(solution, freedom, groups, noise * repeats, rows)
     return penalties
 
 
-def _posterior(
+def posterior(
     gram: np.ndarray, cross: np.ndarray, penalties: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ridge solution, and the degrees of freedom that each coefficient uses."""
-    inverse = linalg.inv(gram + np.diag(penalties + 1e-12 * gram.diagonal().max()))
+    inverse = linalg.inv(gram + np.diag(penalties + rounding(gram)))
     return inverse @ cross, np.clip(1 - penalties * inverse.diagonal(), 0, 1)
 
 
-def _penalties(
+def rounding(gram: np.ndarray) -> float:
+    """A penalty that keeps a Gram matrix of collinear columns invertible."""
+    return 1e-12 * gram.diagonal().max()
+
+
+def next_penalties(
     solution: np.ndarray, freedom: np.ndarray, groups: np.ndarray, noise: float, rows: int
 ) -> np.ndarray:
-    best = (
-        noise * (np.bincount(groups, freedom) + 1e-9) / (np.bincount(groups, solution**2) + 1e-15)
-    )
+    """MacKay's update of each coefficient's penalty, which its group shares."""
+    used, size = np.bincount(groups, freedom), np.bincount(groups, solution**2)
+    best = (noise * (used + 1e-9) / (size + 1e-15))[groups]
     # The floor stays above the rounding error of a Gram matrix summed in float32.
-    return np.where(groups > 0, np.clip(best, 0.01 + 1e-5 * rows, 100 * rows)[groups], _NO_PENALTY)
+    return np.where(groups > 0, np.clip(best, 0.01 + 1e-5 * rows, 100 * rows), NO_PENALTY)
 
 
-def _moments(
+def moments(
     x: np.ndarray,
     rows: np.ndarray,
     y: np.ndarray,

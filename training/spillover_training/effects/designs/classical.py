@@ -10,7 +10,7 @@ from spillover_training.effects.designs.contrasts import contrast, inverse_weigh
 from spillover_training.effects.designs.matching import match, pair_weights
 from spillover_training.effects.learners.features import Block
 from spillover_training.effects.study import LEAST_AUTHORS, Study, count_authors
-from spillover_training.stats import linear
+from spillover_training.stats import glm, linear
 from spillover_training.stats.intervals import Linearised
 
 
@@ -30,7 +30,7 @@ class Classical:
             extra = embeddings[study.node]
             x = np.hstack([x, (extra - extra.mean(axis=0)) / (extra.std(axis=0) + 1e-6)])
         x = np.ascontiguousarray(x)  # Otherwise `take` copies all of it for each chunk of rows.
-        logits = linear.predict(x, linear.fit_logit(x, study.treated, np.arange(len(study))))
+        logits = linear.predict(x, glm.fit_logit(x, study.treated, np.arange(len(study))))
         centre = study.outcome.mean()
         arms = linear.fit_arms_plainly(x, study.outcome - centre, study.treated)
         predictions = centre + linear.predict(x, arms)

@@ -10,18 +10,13 @@ _POSITIONS = 16
 _WALKS = 150_000
 
 
-def undirected(graph: Graph) -> Graph:
-    sources, targets = graph.edge_index()
-    return Graph.from_edges(sources, targets, graph.nodes)
-
-
 def spectral_positions(graph: Graph, seed: int) -> np.ndarray:
     """The leading eigenvectors of the regularised adjacency matrix: float32 [N, at most 16].
 
     They show communities that no covariate names. Follows Qin and Rohe, "Regularized Spectral
     Clustering under the Degree-Corrected Stochastic Blockmodel".
     """
-    links = undirected(graph)
+    links = graph.undirected()
     connected = np.flatnonzero(links.degrees())
     links = links_among(links, connected)
     degrees = links.degrees()
@@ -45,7 +40,7 @@ def links_among(graph: Graph, nodes: np.ndarray) -> Graph:
 
 def node2vec(graph: Graph, size: int, seed: int) -> np.ndarray:
     """float32 [N, size], with p = q = 1: ten walks from each node, or as few as one if many."""
-    links = undirected(graph)
+    links = graph.undirected()
     connected = np.flatnonzero(links.degrees())
     starts = np.random.default_rng(seed).permutation(connected)
     starts = np.resize(starts, np.clip(_WALKS, len(connected), 10 * len(connected)))

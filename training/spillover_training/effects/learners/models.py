@@ -8,7 +8,7 @@ from spillover_training.effects.learners.features import Block
 from spillover_training.effects.learners.flexible import plain_columns, spline_features
 from spillover_training.effects.learners.levels import level_shifts, outcome_intercepts
 from spillover_training.effects.study import Study
-from spillover_training.stats import linear
+from spillover_training.stats import glm, linear
 
 LIGHT = "light_"
 """Begins the name of a learner's lightly penalised form, which average effects use."""
@@ -115,6 +115,6 @@ class TreatmentModels:
         self.logits[name] = logits.clip(-20, 20)
 
     def _add_ridge(self, name: str, x: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-        solution = linear.fit_logit(x, self.study.treated, self.rows, blocks, self.repeats)
+        solution = glm.fit_logit(x, self.study.treated, self.rows, blocks, self.repeats)
         self.add(name, x @ solution.astype(x.dtype))
         return solution

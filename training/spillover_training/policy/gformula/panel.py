@@ -8,7 +8,7 @@ from spillover_training.policy.gformula.forward import STANDING, Dynamics, Setti
 from spillover_training.policy.policies import Policy
 from spillover_training.policy.quarantine import RULES
 from spillover_training.policy.study import Course, Study
-from spillover_training.policy.tmle.glm import regress
+from spillover_training.stats.glm import regress
 
 _NOTHING = np.zeros((0, 0, 0), np.float32), np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
 AS_OBSERVED = Dynamics(forward.KEPT, *_NOTHING)

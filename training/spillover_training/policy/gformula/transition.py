@@ -9,7 +9,7 @@ from spillover_graphlib.graph.csr import aggregate
 from spillover_training.policy.gformula import forward
 from spillover_training.policy.gformula.forward import STANDING, Dynamics
 from spillover_training.policy.gformula.panel import Panel
-from spillover_training.policy.tmle.glm import regress
+from spillover_training.stats.glm import regress
 
 
 class Transition:

@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.study import Study
-from spillover_training.policy.tmle.glm import regress
 from spillover_training.policy.tmle.targeting import Estimate, Targeting
 from spillover_training.policy.tmle.terms import (
     Supposed,
@@ -17,8 +16,9 @@ from spillover_training.policy.tmle.terms import (
     model_terms,
     split_by,
 )
-from spillover_training.policy.tmle.variance import Dependence
 from spillover_training.policy.tmle.weights import FEWEST_EFFECTIVE_UNITS, Assignment
+from spillover_training.stats.glm import regress
+from spillover_training.stats.intervals import Dependence
 
 _UNITS_AT_ONCE = 16_384
 """Few enough for their cells to stay in the cache."""

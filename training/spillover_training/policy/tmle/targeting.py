@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtri
 
-from spillover_training.policy.tmle.variance import Dependence
+from spillover_training.stats.intervals import Dependence
 
 _LEAST_WEIGHT = 0.01
 """Where a policy has next to no support, this floor leaves the outcome model to speak alone."""
@@ -77,6 +77,7 @@ class Targeting:
         residuals = self.outcome - expit(self.logits)
         direct = np.mean((self.weights * residuals) ** 2) / len(residuals)
         influence = pull * residuals
-        latent = max(direct, unseen + max(influence @ influence, dependence.variance(influence)))
+        shared = dependence.latent_variance(influence)
+        latent = max(direct, unseen + max(influence @ influence, shared))
         latent += means.var(ddof=1) / len(means) if len(means) > 1 else 0
         return Estimate(float(means.mean()), float(np.sqrt(latent)), float(np.sqrt(direct)))

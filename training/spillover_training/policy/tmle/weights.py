@@ -10,8 +10,8 @@ from spillover_graphlib.settings.policy import PolicySettings
 from spillover_training.policy.policies import Policy, eligibility
 from spillover_training.policy.study import Study
 from spillover_training.policy.tmle.counts import count_chances
-from spillover_training.policy.tmle.glm import regress
 from spillover_training.policy.tmle.terms import Supposed, View, evaluate, model_terms
+from spillover_training.stats.glm import regress
 
 FEWEST_EFFECTIVE_UNITS = 30
 MEAN_WEIGHT_FACTOR = 1.5

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logit
+
+from spillover_training.stats import linear
+from spillover_training.stats.newton import Newton
 
 _STEADY = 0.001
 """A prior precision on standardised terms that keeps separated or repeated ones finite."""
 _CASES_PER_TERM = 10
+_WARM_START_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +46,7 @@ def regress(
     spared: np.ndarray | None = None,
     prior: np.ndarray | float = 0,
 ) -> Regression:
-    """Fit by Newton's method. Shapes: terms [n, k]; target, weights and offset [n].
+    """A fit with its covariance. Shapes: terms [n, k]; target, weights and offset [n].
 
     With `model="l2"`, the terms that the mask `spared` leaves out are shrunk by a ridge whose
     strength maximises the evidence (MacKay, "Bayesian Interpolation"). `prior` [k] adds a
@@ -56,41 +60,67 @@ def regress(
     if model == "l2" or (model == "auto" and cases < _CASES_PER_TERM * terms.shape[1]):
         shrunk[1:] = True if spared is None else ~spared
 
-    def loss(beta: np.ndarray, penalty: np.ndarray) -> float:
-        eta = design @ beta + offset
-        total = np.exp(np.minimum(eta, 50)) if poisson else np.logaddexp(0, eta)
-        return weights @ (total - target * eta) + penalty @ beta**2 / 2
-
-    beta, ridge, unspent = np.zeros(design.shape[1]), 1.0, 1.0
+    start = np.zeros(design.shape[1])
+    fit = Newton(design, np.arange(len(target)), target, start, weights, offset, poisson)
     is_fractional = not poisson and ((target > 0) & (target < 1)).any()
+    ridge = unspent = noise = 1.0
     for _ in range(50):
-        eta = design @ beta + offset
-        mean = np.exp(eta) if poisson else expit(eta)
-        slope = weights * (mean if poisson else mean * (1 - mean))
-        noise = 1.0
+        fit.expand()
         if is_fractional:
-            squares = weights**2 @ (target - mean) ** 2 / unspent
-            noise = float(np.clip(squares / max(slope.sum(), 1e-9), 1e-6, 1))
+            squares = fit.residuals @ fit.residuals / unspent
+            noise = float(np.clip(squares / max(fit.slopes.sum(), 1e-9), 1e-6, 1))
         penalty = np.where(shrunk, ridge, _STEADY) * noise + given
-        rooted = design * np.sqrt(slope)[:, None]
-        inverse = np.linalg.inv(rooted.T @ rooted + np.diag(penalty))
-        score = design.T @ (weights * (target - mean)) - penalty * beta
-        step = inverse @ score
-        gain = step @ score / noise
-        if gain > 1:
-            before = loss(beta, penalty)
-            while loss(beta + step, penalty) > before:
-                step /= 2
-        beta += step
-        earlier, freedom = ridge, 1 - penalty * inverse.diagonal()
+        gain = fit.step(penalty) / noise
+        earlier, freedom = ridge, 1 - penalty * fit.covariance.diagonal()
         unspent = max(1 - freedom.sum() / len(target), 1 / len(target))
         if shrunk.any():
-            size = beta[shrunk] @ beta[shrunk] + 1e-12
+            size = np.square(fit.solution[shrunk]).sum() + 1e-12
             ridge = float(np.clip(freedom[shrunk].sum() / size, 1, 1e4))
-        if gain < 1e-4 and abs(ridge / earlier - 1) < 0.05:
+        if gain < 5e-5 and abs(ridge / earlier - 1) < 0.05:
             break
-    half = to_own_units @ inverse
-    return Regression(to_own_units @ beta, half @ to_own_units.T, half * penalty @ half.T, noise)
+    half = to_own_units @ fit.covariance
+    coefficients = to_own_units @ fit.solution
+    return Regression(coefficients, half @ to_own_units.T, half * penalty @ half.T, noise)
+
+
+def fit_logit(
+    x: np.ndarray,
+    treated: np.ndarray,
+    rows: np.ndarray,
+    blocks: np.ndarray | None = None,
+    repeats: float = 1,
+) -> np.ndarray:
+    """Coefficients [P] for a standardised design, with a ridge for each block as in `linear`.
+
+    Without `blocks`, it is plain maximum likelihood.
+    """
+    return _fit_logit(x, treated, rows, blocks, repeats)[0]
+
+
+def _fit_logit(
+    x: np.ndarray, treated: np.ndarray, rows: np.ndarray, blocks: np.ndarray | None, repeats: float
+) -> tuple[np.ndarray, np.ndarray]:
+    arm, size = treated[rows], x.shape[1]
+    enough = 1e-9 if blocks is None else 2e-5
+    if len(rows) > _WARM_START_ROWS:
+        # From so near, a step that gains this little leaves next to nothing for another.
+        enough = enough if blocks is None else 5e-3 * arm.var()
+        start, penalties = _fit_logit(x, treated, rows[::8], blocks, repeats)
+    else:
+        start = np.r_[logit((arm.sum() + 0.5) / (len(arm) + 1)), np.zeros(size - 1)]
+        shrunk = np.zeros(size, bool) if blocks is None else blocks > 0
+        penalties = np.where(shrunk, 10 * repeats, linear.NO_PENALTY)
+    fit = Newton(x, rows, arm, start, exact=blocks is None)
+    for _ in range(25):
+        fit.expand()
+        if blocks is not None:
+            cross = fit.score + fit.information @ fit.solution
+            for _ in range(3):
+                posterior = linear.posterior(fit.information, cross, penalties)
+                penalties = linear.next_penalties(*posterior, blocks, repeats, len(rows))
+        if fit.step(penalties + linear.rounding(fit.information)) < enough * len(rows):
+            break
+    return fit.solution, penalties
 
 
 def _standardise(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,29 +7,18 @@ from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.graph.kernels import frozen
 
 
-class Dependence:
-    """Units depend on each other within two steps through ordinary nodes, or by sharing a hub.
+def two_step_variance(links: Graph, values: np.ndarray, hub_degree: int) -> float:
+    """The sum of the products of all dependent pairs of values [nodes], each with itself too.
 
-    This is the latent dependence of Ogburn et al., "Causal Inference for Social Network Data". A
-    hub's neighbours make one cluster with it, so that their pairs are never listed; a unit beside
-    several hubs joins the largest. The work is at most `hub_degree` times the number of edges.
+    Nodes depend on each other within two steps through ordinary nodes, or by sharing a hub. This
+    is the latent dependence of Ogburn et al., "Causal Inference for Social Network Data". A hub's
+    neighbours make one cluster with it, so that their pairs are never listed; a node beside several
+    hubs joins the largest. The work is at most `hub_degree` times the number of undirected `links`.
     """
-
-    def __init__(self, graph: Graph, units: np.ndarray, hub_degree: int, directed: bool) -> None:
-        if directed:
-            sources, targets = graph.edge_index()
-            graph = Graph.from_edges(sources, targets, graph.nodes)
-        self.graph, self.units, self.hub_degree = graph, units, hub_degree
-        self.clusters = _clusters(graph.indptr, graph.indices, hub_degree)
-
-    def variance(self, terms: np.ndarray) -> float:
-        """The sum of the products of all dependent pairs of terms [units], each with itself too."""
-        values = np.zeros(self.graph.nodes)
-        values[self.units] = terms
-        totals = np.bincount(self.clusters, values)
-        rows = self.graph.indptr, self.graph.indices
-        across = _across_clusters(*rows, frozen(self.clusters, np.int32), values, self.hub_degree)
-        return float(totals @ totals + across)
+    rows = links.indptr, links.indices
+    clusters = frozen(_clusters(*rows, hub_degree), np.int32)
+    totals = np.bincount(clusters, values)
+    return float(totals @ totals + _across_clusters(*rows, clusters, values, hub_degree))
 
 
 @njit(cache=True)
