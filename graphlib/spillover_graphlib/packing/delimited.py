@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import accumulate, chain, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,8 +22,10 @@ from spillover_graphlib.packing.streams import (
     peek,
     whole_lines,
 )
-from spillover_graphlib.tabular.cells import Column, count
-from spillover_graphlib.tabular.layout import HEAD_BYTES, Layout
+
+if TYPE_CHECKING:  # `tabular` imports this module.
+    from spillover_graphlib.tabular.cells import Column
+    from spillover_graphlib.tabular.layout import Layout
 
 _BLOCK_BYTES = 2 * CHUNK_BYTES
 _LONGEST_ROW_LINES = 1_000
@@ -40,7 +42,7 @@ codecs.register_error(
 
 
 class Batch(NamedTuple):
-    columns: dict[str, Column]
+    columns: dict[str, "Column"]
     origin: Callable[[int], tuple[int, str | None]]
     """The line on which a row starts, and its text if it has one."""
 
@@ -63,7 +65,7 @@ class DelimitedText:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: "Layout",
         places: dict[str, int],
         reject: Callable[[int, str, bytes], None],
         pad_short_rows: bool = False,
@@ -100,7 +102,7 @@ class DelimitedText:
 
     def _after_header(self, chunks: Chunks) -> Chunks:
         """Blocks of whole lines, which end as the header does."""
-        head, chunks = peek(chunks, HEAD_BYTES)
+        head, chunks = peek(chunks, CHUNK_BYTES)
         above = islice(_LINE_END.finditer(head), self._layout.skip_lines)
         ends = [(found.end(), found[0]) for found in above]
         start, mark = ends[-1] if len(ends) == self._layout.skip_lines else (len(head), b"\n")
@@ -153,7 +155,7 @@ class DelimitedText:
         self._line += rows.count(b"\n")
         return Batch(columns, lambda row: origins()[row]), block[end:]
 
-    def _may_lack_data(self, columns: dict[str, Column]) -> bool:
+    def _may_lack_data(self, columns: dict[str, "Column"]) -> bool:
         """Whether some row has nothing but blanks and headings in the wanted columns."""
         found = None
         for field, column in columns.items():
@@ -161,7 +163,7 @@ class DelimitedText:
             empty = ["", heading, f"\ufeff{heading}", f'\ufeff"{heading}"']
             fits = pc.is_in(pc.ascii_trim_whitespace(column), pa.array(empty, pa.large_string()))
             found = fits if found is None else pc.and_(found, fits)
-            if not count(found):
+            if not pc.any(found).as_py():
                 return False
         return True
 

@@ -108,7 +108,20 @@ class _Held:
         for rows, found in zip(map(_Rows, RAW_TABLES), findings.rows(), strict=True):
             rows.extend(found, self._piece)
             if rows:
-                self._sizes.append((rows.table, self._spool.write(rows.take().serialize())))
+                self._write(rows.table, rows.take())
+
+    def keep_columns(self, tweets: pa.Table, profiles: pa.Table) -> None:
+        for table, rows in ((SIGHTINGS, tweets), (PROFILES, profiles)):
+            *names, _, _ = table.schema.names
+            origin = [
+                pa.repeat(each, len(rows)) for each in (self._piece.path, self._piece.checksum)
+            ]
+            whole = pa.table([*rows.select(names).columns, *origin], names=table.schema.names)
+            for batch in whole.cast(table.schema).combine_chunks().to_batches():
+                self._write(table, batch)
+
+    def _write(self, table: Table, batch: pa.RecordBatch) -> None:
+        self._sizes.append((table, self._spool.write(batch.serialize())))
 
     def discard(self) -> None:
         self._spool.seek(0)

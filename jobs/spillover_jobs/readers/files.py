@@ -25,7 +25,7 @@ from spillover_graphlib.packing.streams import (
 )
 from spillover_graphlib.settings import Settings
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.json_dump import JsonDump, is_json
+from spillover_jobs.readers.json.dump import JsonDump, is_json, lines_of
 from spillover_jobs.readers.records import NotADump
 from spillover_jobs.readers.twitter.archive import COMPANION
 
@@ -66,7 +66,7 @@ def _read_span(
 ) -> None:
     head, chunks = next(file_chunks(file)), file_chunks(file, span.start, span.end)
     if is_json(head):
-        JsonDump(findings, settings.ingest.sentiment_column).read_lines(chunks, span.first_line)
+        JsonDump(findings, settings).read_records(lines_of(chunks, span.first_line))
         return
     from spillover_jobs.readers.tables.dump import read_delimited
 
@@ -129,7 +129,7 @@ class _Reading:
             raise NotADump("empty")
         if is_json(head):
             companions = partial(self._companions, member.name)
-            JsonDump(findings, settings.ingest.sentiment_column).read(head, chunks, companions)
+            JsonDump(findings, settings).read(head, chunks, companions)
             return
         from spillover_jobs.readers.tables.dump import read_delimited
 

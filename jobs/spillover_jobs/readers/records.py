@@ -1,6 +1,6 @@
 """What every reader produces. Fields have the names of their tables' columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -71,6 +71,10 @@ STREAMED = Streamed()
 
 Items: TypeAlias = list[Tweet | Profile | Deletion | Streamed]
 """What one record holds. Without tweets and profiles, the record is a notice."""
+
+
+Records: TypeAlias = Iterator[tuple[int, bytes]]
+"""JSON values, each with the line on which it starts."""
 
 
 class JsonFormat(NamedTuple):

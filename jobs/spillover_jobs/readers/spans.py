@@ -10,7 +10,8 @@ from spillover_graphlib.packing.streams import Unsound, file_chunks
 from spillover_graphlib.settings import Settings
 from spillover_jobs.readers.files import Span, read_file
 from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.json_dump import is_json, is_json_lines
+from spillover_jobs.readers.json.dump import JsonDump, is_json, is_json_lines
+from spillover_jobs.readers.platforms import telegram
 from spillover_jobs.readers.tables.dump import table_layout
 
 _SAMPLE_BYTES = 1 << 18
@@ -41,6 +42,10 @@ def spans_of(location: str, size: int, span_bytes: int, settings: Settings) -> l
 def _finder(location: str, head: bytes, settings: Settings) -> Callable[[bytes, int], int] | None:
     """Gives where in a chunk a record starts after some place, or 0."""
     if is_json_lines(head):
+        # An unknown layout is worked out from the start of the file, so it is read whole.
+        is_known = any(map(JsonDump(Findings(), settings).knows, head.split(b"\n")))
+        if telegram.is_export(head) or not is_known:
+            return None
         return lambda chunk, after: chunk.find(b"\n", after) + 1
     is_wide = not json.detect_encoding(head).startswith("utf-8")
     if is_wide or head.startswith(b"PAR1") or is_json(head.removeprefix(b"\xef\xbb\xbf")):

@@ -41,6 +41,18 @@ def optional_id(value: Id) -> str | None:
     return None if value is None else str(value)
 
 
+def whole_id(text: Id | float, number: Id | float = None) -> str | None:
+    """An id from its text or else its number. Tools that hold ids as floats round the long ones."""
+    if type(text) is str and text:
+        return text
+    for value in (text, number):
+        if isinstance(value, float):
+            value = int(value) if abs(value) < 2**53 else None
+        if value is not None and (found := optional_id(value)):
+            return found
+    return None
+
+
 def required_id(value: Id, what: str) -> str:
     if (found := optional_id(value)) is None:
         raise ValueError(f"it has no {what}")
@@ -52,8 +64,14 @@ def account_id(value: Id, handle: str | None) -> str:
     return optional_id(value) or required_id(handle and f"@{handle.lower()}", "author")
 
 
+def optional_account(user_id: str | None, handle: str | None) -> str | None:
+    return user_id or (f"@{handle.lower()}" if handle else None)
+
+
 def moment(value: str | float) -> int:
     """`Wed Oct 10 20:19:24 +0000 2018`, ISO 8601, or seconds or milliseconds since 1970."""
+    if isinstance(value, str) and len(value) > 8 and value.isdecimal():
+        value = float(value)
     if not isinstance(value, str):
         micros = value * (1_000 if value > 1e11 else 1_000_000)
         if not 1e14 < micros < _LATEST:
@@ -66,7 +84,7 @@ def moment(value: str | float) -> int:
             + _clock("00:00:", value[17:19])
         )
     parsed = datetime.fromisoformat(value)
-    return (parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+    return ((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
 def optional_moment(value: str | float | None) -> int | None:

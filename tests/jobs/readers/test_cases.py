@@ -19,12 +19,25 @@ def ingested(lake, *dumps):
     return [row for row in opened.read("tweets").to_pylist() if not row["embedded"]]
 
 
-@pytest.mark.parametrize(
-    "name", ["v2-edits", "v2-compliance", "withheld", "archive-note-tweet", "v2-post-names"]
-)
-def test_shared_cases(tmp_path, data, name):
+CASES = """4cat-csv archive-note-tweet bluesky-appview bluesky-jetstream hydrator-csv ira-538
+mastodon pandas-json-normalize python-repr-cells reddit telegram twint-csv twitwi-csv v2-compliance
+v2-edits v2-post-names withheld zeeschuimer-x"""
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory, data):
+    """The top-level tweets of each case, from one lake that holds them all."""
+    lake = tmp_path_factory.mktemp("cases")
+    tweets = ingested(lake, data / "cases" / "*" / "input")
+    sightings = spillover.open_lake(lake).read("sightings").to_pylist()
+    seen = {(row["path"].split("/cases/")[1].split("/")[0], row["tweet_id"]) for row in sightings}
+    return lambda name: [row for row in tweets if (name, row["tweet_id"]) in seen]
+
+
+@pytest.mark.parametrize("name", CASES.split())
+def test_shared_cases(cases, data, name):
     expected = json.loads((data / "cases" / name / "expected.json").read_text())
-    tweets = ingested(tmp_path, data / "cases" / name / "input")
+    tweets = cases(name)
     kinds, times = [row["kind"] for row in tweets], [row["created_at"] for row in tweets]
     found = {
         "posts": len(tweets),

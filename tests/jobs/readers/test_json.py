@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spillover_graphlib.packing.streams import LARGEST_RECORD
-from spillover_jobs.readers.json_objects import objects
+from spillover_jobs.readers.json.objects import objects
 from spillover_jobs.readers.values import moment
 from tests.jobs.readers.samples import deletion, lines, retweet, status
 
@@ -207,3 +207,24 @@ def test_an_array_splits_into_its_objects_at_any_chunk_size(records, indent, siz
     content = json.dumps(records, indent=indent).encode()
     chunks = (content[at : at + size] for at in range(0, len(content), size))
     assert [json.loads(raw) for _, raw in objects(chunks)] == records
+
+
+def test_a_tweet_keeps_its_thread_its_links_and_its_latest_counts(read):
+    original = status(
+        1, favorite_count=1, entities={"urls": [{"expanded_url": "https://a.example"}]}
+    )
+    retweets = (
+        retweet(n, 2, original | {"retweet_count": count}) for n, count in ((2, 1), (3, 9), (4, 2))
+    )
+    reply = status(
+        5, in_reply_to_status_id_str="1", in_reply_to_user_id_str="901", quoted_status=status(6, 3)
+    )
+    first, second, *_, last = read(lines(*retweets, reply)).tweets
+    assert (first.retweets, first.likes, first.urls, second.retweets) == (
+        9,
+        1,
+        ["https://a.example"],
+        None,
+    )
+    assert (last.replied_tweet_id, last.replied_user_id) == ("1", "901")
+    assert (last.quoted_tweet_id, last.quoted_user_id) == ("6", "903")

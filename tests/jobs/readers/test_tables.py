@@ -17,6 +17,8 @@ from spillover_graphlib.packing import delimited
 from spillover_graphlib.packing.delimited import DelimitedText
 from spillover_graphlib.tabular.layout import Layout
 from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.tables import words
+from spillover_jobs.readers.tweets import new_tweet
 
 TCAT = (
     "id,time,created_at,from_user_name,text,lang,from_user_id,from_user_followercount\n"
@@ -113,7 +115,7 @@ def test_bad_rows_cost_only_themselves(read):
 
 
 def test_an_unknown_header_shows_a_mapping_that_works(read):
-    content = b"Post ID,Author,Posted on,Message,mood\n5,Ann,2020-01-01,RT @bob: hi,positive\n"
+    content = b"Post ID,Author,When,Message,mood\n5,Ann,2020-01-01,RT @bob: hi,positive\n"
     [advice] = read(content).tally.skipped
     columns = yaml.safe_load(advice.split("`")[1])["ingest"]["columns"]
     [tweet] = read(content, ingest__columns=columns, ingest__sentiment_column="Mood").tweets
@@ -224,10 +226,25 @@ def test_rows_and_their_lines_do_not_depend_on_where_blocks_end(texts, quoting, 
     content, findings = out.getvalue().encode(), Findings()
     chunks = (content[at : at + size] for at in range(0, len(content), size))
     reader = DelimitedText(Layout("utf-8", ",", ("id", "text"), 1), {"text": 1}, findings.reject)
-    with mock.patch.multiple(delimited, _BLOCK_BYTES=size, HEAD_BYTES=20):
+    with mock.patch.multiple(delimited, _BLOCK_BYTES=size, CHUNK_BYTES=20):
         found = [
             (batch.origin(row)[0], text)
             for batch in reader.batches(chunks, None)
             for row, text in enumerate(batch.columns["text"].to_pylist())
         ]
     assert (found, findings.rejects) == (list(zip(starts, texts, strict=True)), [])
+
+
+@given(
+    st.lists(
+        st.text("#＃@＠a1é_ .…&/:\u200d", max_size=12).map("x{} http://t.co/a,".format), min_size=1
+    )
+)
+def test_a_column_has_the_hashtags_mentions_and_links_of_each_text(texts):
+    tweets = [new_tweet("1", "2", 0, text, *[None] * 4, quotes=0, replies=0) for text in texts]
+    for name, by_column in {
+        "hashtags": words.hashtags,
+        "mentions": words.mentions,
+        "urls": words.links,
+    }.items():
+        assert by_column(pa.array(texts)).to_pylist() == [getattr(each, name) for each in tweets]

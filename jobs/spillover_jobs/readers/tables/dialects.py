@@ -1,13 +1,12 @@
 """The columns that each tool's CSV has, by the names of `settings.ingest.columns`."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from spillover_graphlib.settings.ingest import DumpColumns
-from spillover_graphlib.tabular.cells import shown
+from spillover_graphlib.settings.read import DateOrder
 from spillover_graphlib.tabular.names import normalise
-from spillover_jobs.readers.records import NotADump
+from spillover_jobs.readers.tables.headings import HEADINGS
 
 
 class Dialect(NamedTuple):
@@ -16,6 +15,8 @@ class Dialect(NamedTuple):
     """The fields whose headings, all present, identify it."""
     headings: dict[str, str]
     """For each field, its headings in order of preference."""
+    date_order: DateOrder | None = None
+    """How the tool writes dates, for a file in which none tells."""
 
 
 _DIALECTS = (
@@ -34,7 +35,17 @@ _DIALECTS = (
             "retweeted_user_id": "retweeted_user_id",
             "retweeted_screen_name": "retweeted_username",
             "quoted_tweet_id": "referenced_tweets.quoted.id",
-            "replied_to": "in_reply_to_user_id referenced_tweets.replied_to.id",
+            "quoted_user_id": "quoted_user_id",
+            "replied_tweet_id": "referenced_tweets.replied_to.id",
+            "replied_user_id": "in_reply_to_user_id",
+            "replied_screen_name": "in_reply_to_username",
+            "conversation_id": "conversation_id",
+            "entities": "entities.urls",
+            "retweets": "public_metrics.retweet_count",
+            "likes": "public_metrics.like_count",
+            "replies": "public_metrics.reply_count",
+            "quotes": "public_metrics.quote_count",
+            "counts_at": "__twarc.retrieved_at",
             "edit_ids": "edit_history_tweet_ids",
             "location": "author.location",
             "followers": "author.public_metrics.followers_count",
@@ -64,7 +75,16 @@ _DIALECTS = (
             "retweeted_text": "retweet_text",
             "retweeted_created_at": "retweet_created_at",
             "quoted_tweet_id": "quoted_status_id",
-            "replied_to": "reply_to_status_id",
+            "quoted_user_id": "quoted_user_id",
+            "quoted_screen_name": "quoted_screen_name",
+            "replied_tweet_id": "reply_to_status_id",
+            "replied_user_id": "reply_to_user_id",
+            "replied_screen_name": "reply_to_screen_name",
+            "urls": "urls_expanded_url",
+            "retweets": "retweet_count",
+            "likes": "favorite_count",
+            "replies": "reply_count",
+            "quotes": "quote_count",
             "location": "location",
             "followers": "followers_count",
             "friends": "friends_count",
@@ -84,7 +104,11 @@ _DIALECTS = (
             "text": "text",
             "source": "statusSource",
             "is_retweet": "isRetweet",
-            "replied_to": "replyToSID",
+            "replied_tweet_id": "replyToSID",
+            "replied_user_id": "replyToUID",
+            "replied_screen_name": "replyToSN",
+            "retweets": "retweetCount",
+            "likes": "favoriteCount",
         },
     ),
     Dialect(
@@ -99,7 +123,11 @@ _DIALECTS = (
             "lang": "lang",
             "source": "source",
             "quoted_tweet_id": "quoted_status_id",
-            "replied_to": "in_reply_to_status_id",
+            "replied_tweet_id": "in_reply_to_status_id",
+            "replied_screen_name": "to_user_name",
+            "urls": "urls_expanded",
+            "retweets": "retweet_count",
+            "likes": "favorite_count",
             "location": "location",
             "followers": "from_user_followercount",
             "friends": "from_user_friendcount",
@@ -126,7 +154,13 @@ _DIALECTS = (
             "retweeted_tweet_id": "retweet_tweetid",
             "retweeted_user_id": "retweet_userid",
             "quoted_tweet_id": "quoted_tweet_tweetid",
-            "replied_to": "in_reply_to_tweetid",
+            "replied_tweet_id": "in_reply_to_tweetid",
+            "replied_user_id": "in_reply_to_userid",
+            "urls": "urls",
+            "retweets": "retweet_count",
+            "likes": "like_count",
+            "replies": "reply_count",
+            "quotes": "quote_count",
             "location": "user_reported_location",
             "followers": "follower_count",
             "friends": "following_count",
@@ -149,20 +183,176 @@ _DIALECTS = (
             "friends": "user_friends",
             "verified": "user_verified",
             "account_created_at": "user_created",
+            "retweets": "retweets",
+            "likes": "favorites",
         },
+    ),
+    Dialect(
+        "twint",
+        "tweet_id screen_name created_at clock zone text",
+        {
+            "tweet_id": "id",
+            "url": "link",
+            "user_id": "user_id",
+            "screen_name": "username",
+            "created_at": "date",
+            "clock": "time",
+            "zone": "timezone",
+            "text": "tweet",
+            "lang": "language",
+            "is_retweet": "retweet",
+            "retweeted_tweet_id": "retweet_id",
+            "retweeted_user_id": "user_rt_id",
+            "retweeted_text": "user_rt",
+            "quoted_tweet_id": "quote_url",
+            "addressees": "reply_to",
+            "conversation_id": "conversation_id",
+            "urls": "urls",
+            "retweets": "retweets_count",
+            "likes": "likes_count",
+            "replies": "replies_count",
+        },
+    ),
+    Dialect(
+        "4cat",
+        "tweet_id conversation_id screen_name created_at text is_retweet",
+        {
+            "tweet_id": "id",
+            "url": "link",
+            "user_id": "author_id",
+            "screen_name": "author",
+            "created_at": "unix_timestamp timestamp",
+            "text": "body",
+            "lang": "language_guess",
+            "source": "source",
+            "is_retweet": "is_retweet",
+            "retweeted_screen_name": "retweeted_user",
+            "is_quote": "is_quote_tweet",
+            "quoted_tweet_id": "quote_tweet_id",
+            "quoted_screen_name": "quoted_user quote_author",
+            "is_reply": "is_reply",
+            "replied_screen_name": "replied_user replied_author",
+            "conversation_id": "thread_id",
+            "urls": "urls",
+            "retweets": "retweet_count",
+            "likes": "like_count",
+            "replies": "reply_count",
+            "quotes": "quote_count",
+            "followers": "author_followers",
+            "friends": "author_following",
+            "location": "author_location",
+        },
+    ),
+    Dialect(
+        "hydrator",
+        "tweet_id screen_name created_at text retweeted_tweet_id retweeted_screen_name",
+        {
+            "tweet_id": "id",
+            "url": "tweet_url",
+            "user_id": "user_id",
+            "screen_name": "user_screen_name",
+            "created_at": "created_at",
+            "text": "text",
+            "lang": "lang",
+            "source": "source",
+            "retweeted_tweet_id": "retweet_id reweet_id",
+            "retweeted_screen_name": "retweet_screen_name",
+            "quoted_tweet_id": "quote_id",
+            "replied_tweet_id": "in_reply_to_status_id",
+            "replied_user_id": "in_reply_to_user_id",
+            "replied_screen_name": "in_reply_to_screen_name",
+            "urls": "urls",
+            "retweets": "retweet_count",
+            "likes": "favorite_count",
+            "location": "user_location",
+            "followers": "user_followers_count",
+            "friends": "user_friends_count",
+            "listed": "user_listed_count",
+            "statuses": "user_statuses_count",
+            "verified": "user_verified",
+            "account_created_at": "user_created_at",
+        },
+    ),
+    Dialect(
+        "twitwi",
+        "tweet_id user_id created_at text",
+        {
+            "tweet_id": "uri id",
+            "url": "uri url",
+            "user_id": "user_id user_did",
+            "screen_name": "user_screen_name user_handle",
+            "created_at": "timestamp_utc",
+            "local_time": "local_time",
+            "text": "original_text text",
+            "lang": "lang user_langs",
+            "source": "source_name",
+            "retweeted_tweet_id": "retweeted_id",
+            "retweeted_user_id": "retweeted_user_id",
+            "retweeted_screen_name": "retweeted_user",
+            "repost_user_id": "repost_by_user_did",
+            "repost_screen_name": "repost_by_user_handle",
+            "repost_at": "repost_timestamp_utc",
+            "quoted_tweet_id": "quoted_id quoted_uri",
+            "quoted_user_id": "quoted_user_id quoted_user_did",
+            "quoted_screen_name": "quoted_user",
+            "replied_tweet_id": "to_tweetid to_post_uri",
+            "replied_user_id": "to_userid to_user_did",
+            "replied_screen_name": "to_username",
+            "conversation_id": "to_root_post_uri",
+            "urls": "links",
+            "retweets": "retweet_count repost_count",
+            "likes": "like_count",
+            "replies": "reply_count",
+            "quotes": "quote_count",
+            "counts_at": "collection_time",
+            "location": "user_location",
+            "followers": "user_followers",
+            "friends": "user_friends",
+            "listed": "user_lists",
+            "statuses": "user_tweets",
+            "verified": "user_verified",
+            "account_created_at": "user_timestamp_utc",
+            "profile_at": "collection_time",
+        },
+    ),
+    Dialect(
+        "ira-538",
+        "screen_name created_at text kind",
+        {
+            "tweet_id": "tweet_id",
+            "url": "article_url",
+            "user_id": "alt_external_id",  # `external_author_id` was published rounded.
+            "screen_name": "author",
+            "created_at": "publish_date",
+            "text": "content",
+            "lang": "language",
+            "kind": "post_type",
+            "urls": "tco1_step1",
+            "followers": "followers",
+            "friends": "following",
+            "statuses": "updates",
+            "profile_at": "harvested_date",
+        },
+        "mdy",
     ),
 )
 
-TABLE_FORMATS = frozenset(("mapped", *(dialect.name for dialect in _DIALECTS)))
-NO_TABLE = "neither JSON nor a table of tweets"
+_COMMONEST = ("text", "created_at", "url", "tweet_id", "user_id", "screen_name")
+TABLE_FORMATS = frozenset(
+    ("mapped", "recognised", "pandas", "telegram", *(each.name for each in _DIALECTS))
+)
+"""The formats on which the `read` settings or `ingest.columns` bear."""
 
-_HINTS = {
-    "text": ("text", "content", "body", "message", "tweet"),
-    "created_at": ("created", "date", "time", "posted", "when"),
-    "tweet_id": ("tweetid", "statusid", "postid", "id"),
-    "user_id": ("userid", "authorid", "accountid"),
-    "screen_name": ("screenname", "username", "handle", "author", "user", "name"),
-}
+
+class Match(NamedTuple):
+    """How a table is read."""
+
+    name: str
+    places: dict[str, int]
+    """Each field's column."""
+    date_order: DateOrder | None = None
+    is_loose: bool = False
+    """Whether the table has few of its dialect's columns, so that it may be another tool's."""
 
 
 def expected_headings(mapping: DumpColumns) -> set[str]:
@@ -170,16 +360,21 @@ def expected_headings(mapping: DumpColumns) -> set[str]:
     known = {
         name for each in _DIALECTS for names in each.headings.values() for name in names.split()
     }
+    known |= {name for field in _COMMONEST for rank in HEADINGS[field] for name in rank}
     return known | set(mapping.model_dump(exclude_none=True).values())
 
 
-def match_header(header: Sequence[str], mapping: DumpColumns) -> tuple[str, dict[str, int]]:
-    """The format's name and each field's column. The user's own mapping adds to a known format,
-    so one written for another file in the folder does not cost this one its retweets."""
-    places = {normalise(heading): at for at, heading in reversed(list(enumerate(header)))}
-    own = mapping.model_dump(exclude_none=True)
-    absent = [heading for heading in own.values() if normalise(heading) not in places]
-    mapped = {} if absent else {field: places[normalise(heading)] for field, heading in own.items()}
+def mapped_places(header: Sequence[str], mapping: DumpColumns) -> dict[str, int]:
+    """The columns of the user's own mapping, if the header has them all."""
+    places, own = _places(header), mapping.model_dump(exclude_none=True)
+    found = {field: places.get(normalise(heading), -1) for field, heading in own.items()}
+    return {} if -1 in found.values() else found
+
+
+def match_header(header: Sequence[str], mapping: DumpColumns) -> Match | None:
+    """The user's own mapping adds to a known format, so one written for another file in the
+    folder does not cost this one its retweets."""
+    places, mapped = _places(header), mapped_places(header, mapping)
     for dialect in _DIALECTS:
         found = {
             field: places[name]
@@ -188,29 +383,15 @@ def match_header(header: Sequence[str], mapping: DumpColumns) -> tuple[str, dict
             if name in places
         }
         if found.keys() >= set(dialect.needs.split()):
-            return dialect.name, found | mapped
-    if mapped.keys() >= {"text", "created_at"} and mapped.keys() & {"user_id", "screen_name"}:
-        return "mapped", mapped
-    raise NotADump(_advice(header, absent))
+            is_loose = 2 * len(found) < len(dialect.headings) and len(found) < len(header)
+            return Match(dialect.name, found | mapped, dialect.date_order, is_loose)
+    return Match("mapped", mapped) if is_enough(mapped) else None
 
 
-def _advice(header: Sequence[str], absent: list[str]) -> str:
-    free, guesses = list(header), {}
-    for field, hints in _HINTS.items():
-        exact = (name for hint in hints for name in free if hint == normalise(name))
-        near = (name for hint in hints if hint != "id" for name in free if hint in normalise(name))
-        if (guess := next(exact, None) or next(near, None)) is not None:
-            free.remove(guess)
-            guesses[field] = guess
-    if len(header) < 3 or re.search(r"[\0-\x08\x0e-\x1f]", "".join(header)):
-        return NO_TABLE
-    wanted = {"text": "COLUMN", "created_at": "COLUMN"} | guesses
-    if "screen_name" not in wanted:
-        wanted.setdefault("user_id", "COLUMN")
-    pairs = ", ".join(f"{field}: {shown(heading)}" for field, heading in wanted.items())
-    lacking = f", without the {shown(absent[0])} of ingest.columns" if absent else ""
-    return (
-        f"a table with an unknown header ({', '.join(map(shown, header[:20]))}){lacking}. If it "
-        f"holds tweets, name its columns in the settings file, as in "
-        f"`ingest: {{columns: {{{pairs}}}}}`"
-    )
+def is_enough(places: dict[str, int]) -> bool:
+    has_author = not places.keys().isdisjoint(("user_id", "screen_name", "url"))
+    return has_author and places.keys() >= {"text", "created_at"}
+
+
+def _places(header: Sequence[str]) -> dict[str, int]:
+    return {normalise(heading): at for at, heading in reversed(list(enumerate(header)))}

@@ -115,7 +115,7 @@ def tweet_formats(records: Iterable[bytes]) -> tuple[JsonFormat, ...]:
         )
 
     def read(post: Post, items: Items) -> None:
-        tweet = v1.post_tweet(post, owner.user_id)
+        tweet = v1.post_tweet(post, required_id(v1.exact_id(post), "exact id"), owner.user_id)
         if tweet.text is not None and is_cut_short(tweet.text):
             tweet.truncated = True
             _complete(tweet, notes)
@@ -159,7 +159,7 @@ def _complete(tweet: Tweet, notes: dict[int, list[str]]) -> None:
             )
             ids = dict(zip(tweet.mentions or (), tweet.mention_ids or (), strict=True))
             tweet.text, tweet.hashtags, tweet.truncated = whole.text, whole.hashtags, False
-            tweet.mentions = whole.mentions
+            tweet.mentions, tweet.urls = whole.mentions, whole.urls
             tweet.mention_ids = [ids.get(name) for name in whole.mentions or ()]
             return
 

@@ -3,8 +3,15 @@
 from msgspec.json import Decoder
 
 from spillover_jobs.readers.records import Deletion, Items, JsonFormat, Profile, Tweet
-from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet, note_versions
-from spillover_jobs.readers.twitter.v1 import EditHistory, Entities, tags_and_mentions
+from spillover_jobs.readers.tweets import (
+    bare_retweet,
+    mark_retweet,
+    new_tweet,
+    note_quoted,
+    note_versions,
+    tweet_at,
+)
+from spillover_jobs.readers.twitter.v1 import EditHistory, Entities, tags_mentions_links
 from spillover_jobs.readers.values import Count, Shape, moment, optional_moment, required_id
 
 
@@ -29,7 +36,19 @@ class LongObject(Shape):
     twitter_entities: Entities | None = None
 
 
-class Activity(Shape, rename={"posted_time": "postedTime", "in_reply_to": "inReplyTo"}):
+class Parent(Shape):
+    link: str = ""
+
+
+_CAMEL = {
+    "posted_time": "postedTime",
+    "in_reply_to": "inReplyTo",
+    "retweets": "retweetCount",
+    "likes": "favoritesCount",
+}
+
+
+class Activity(Shape, rename=_CAMEL):
     id: str = ""
     verb: str | None = None
     actor: Actor | None = None
@@ -39,7 +58,9 @@ class Activity(Shape, rename={"posted_time": "postedTime", "in_reply_to": "inRep
     twitter_entities: Entities | None = None
     twitter_lang: str | None = None
     generator: Named | None = None
-    in_reply_to: Shape | None = None
+    in_reply_to: Parent | None = None
+    retweets: Count = None
+    likes: Count = None
     object: "Activity | None" = None
     twitter_quoted_status: "Activity | None" = None
     edit_history: EditHistory | None = None
@@ -70,15 +91,18 @@ def _read_post(activity: Activity, items: Items, seen_at: int | None = None) -> 
             words.body,
             activity.twitter_lang,
             source,
-            *tags_and_mentions(words.twitter_entities),
+            *tags_mentions_links(words.twitter_entities),
             quotes=quoted,
             replies=activity.in_reply_to,
         )
+        if activity.in_reply_to and (parent := tweet_at(activity.in_reply_to.link)):
+            tweet.replied_user_id, tweet.replied_tweet_id = parent
+        tweet.retweets, tweet.likes = activity.retweets, activity.likes
         if activity.verb == "share":
             mark_retweet(tweet, None, None)
         note_versions(tweet, activity.edit_history and activity.edit_history.edit_tweet_ids)
     if quoted is not None and quoted.actor:
-        _read_post(quoted, items, at)
+        note_quoted(tweet, _read_post(quoted, items, at))
     tweet.embedded = seen_at is not None
     profile = Profile(
         user_id,

@@ -3,16 +3,18 @@
 from msgspec.json import Decoder
 
 from spillover_jobs.readers.records import Items, JsonFormat, Profile, Tweet
-from spillover_jobs.readers.tweets import bare_retweet, new_tweet
+from spillover_jobs.readers.tweets import bare_retweet, new_tweet, note_quoted
 from spillover_jobs.readers.values import (
     Count,
     Id,
     Shape,
     account_id,
     moment,
+    optional_account,
     optional_id,
     optional_moment,
     required_id,
+    whole_id,
 )
 
 
@@ -28,6 +30,10 @@ class User(Shape, rename="camel"):
     created: str | int | None = None
 
 
+class Link(Shape):
+    url: str | None = None
+
+
 class Post(Shape, rename="camel"):
     """A tweet or, where one was unavailable, a stub with only its id."""
 
@@ -41,8 +47,15 @@ class Post(Shape, rename="camel"):
     source_label: str | None = None
     hashtags: list[str] | None = None
     mentioned_users: list[User] | None = None
-    in_reply_to_tweet_id: Id = None
-    conversation_id: Id = None
+    links: list[Link] | None = None
+    outlinks: list[str] | str | None = None
+    in_reply_to_tweet_id: Id | float = None
+    in_reply_to_user: User | None = None
+    conversation_id: Id | float = None
+    retweet_count: Count = None
+    like_count: Count = None
+    reply_count: Count = None
+    quote_count: Count = None
     retweeted_tweet: "Post | None" = None
     quoted_tweet: "Post | None" = None
 
@@ -56,7 +69,8 @@ def _read(post: Post, items: Items, embedded: bool = False) -> Tweet:
         original = _read(post.retweeted_tweet, items, True)
         tweet = bare_retweet(tweet_id, user_id, moment(post.date), post.source_label, original)
     else:
-        mentioned = post.mentioned_users or ()
+        mentioned, conversation = post.mentioned_users or (), whole_id(post.conversation_id)
+        links = [link.url for link in post.links if link.url] if post.links else post.outlinks
         tweet = new_tweet(
             tweet_id,
             user_id,
@@ -67,13 +81,20 @@ def _read(post: Post, items: Items, embedded: bool = False) -> Tweet:
             post.hashtags,
             {each.username.lower(): optional_id(each.id) for each in mentioned if each.username}
             or None,
+            links if isinstance(links, list) else None,
             quotes=post.quoted_tweet,
-            replies=post.in_reply_to_tweet_id
-            or optional_id(post.conversation_id) not in (None, tweet_id),
+            replies=post.in_reply_to_tweet_id or conversation not in (None, tweet_id),
             truncated=False,
         )
+        tweet.conversation_id = conversation
+        tweet.replied_tweet_id = whole_id(post.in_reply_to_tweet_id)
+        if (parent := post.in_reply_to_user) and tweet.kind != "original":
+            tweet.replied_user_id = optional_account(optional_id(parent.id), parent.username)
+        tweet.quoted_tweet_id = post.quoted_tweet and optional_id(post.quoted_tweet.id)
+        tweet.retweets, tweet.likes = post.retweet_count, post.like_count
+        tweet.replies, tweet.quotes = post.reply_count, post.quote_count
     if post.quoted_tweet is not None and post.quoted_tweet.date is not None:
-        _read(post.quoted_tweet, items, True)
+        note_quoted(tweet, _read(post.quoted_tweet, items, True))
     tweet.embedded = embedded
     profile = Profile(
         user_id,

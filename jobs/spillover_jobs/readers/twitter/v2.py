@@ -10,6 +10,7 @@ from msgspec.json import Decoder
 
 from spillover_jobs.readers.records import Items, JsonFormat, Profile, Tweet
 from spillover_jobs.readers.tweets import bare_retweet, mark_retweet, new_tweet, note_versions
+from spillover_jobs.readers.twitter.v1 import Link, links_of
 from spillover_jobs.readers.values import (
     Count,
     Empty,
@@ -21,6 +22,7 @@ from spillover_jobs.readers.values import (
     optional_id,
     optional_moment,
     required_id,
+    whole_id,
 )
 
 
@@ -30,6 +32,11 @@ class Metrics(Shape):
     listed_count: Count = None
     tweet_count: Count = None
     post_count: Count = None
+    retweet_count: Count = None
+    repost_count: Count = None
+    like_count: Count = None
+    reply_count: Count = None
+    quote_count: Count = None
 
 
 class Twarc(Shape):
@@ -57,6 +64,7 @@ class Mention(Shape):
 class Entities(Shape):
     hashtags: list[Hashtag] | Empty | None = None
     mentions: list[Mention] | Empty | None = None
+    urls: list[Link] | Empty | None = None
 
 
 class Note(Shape):
@@ -80,7 +88,8 @@ class Post(User):
     referenced_posts: "list[Post] | Empty | None" = None
     edit_history_tweet_ids: Ids = None
     edit_history_post_ids: Ids = None
-    in_reply_to_user_id: Id = None
+    in_reply_to_user_id: Id | float = None
+    conversation_id: Id | float = None
     twarc: Twarc | None = msgspec.field(default=None, name="__twarc")
 
 
@@ -150,9 +159,21 @@ def _read_post(post: Post, items: Items, at: int | None, included: dict[Any, Twe
             entities and [hashtag.tag for hashtag in _listed(entities.hashtags)],  # type: ignore[arg-type]
             entities
             and {m.username.lower(): optional_id(m.id) for m in _listed(entities.mentions)},  # type: ignore[arg-type]
+            entities and links_of(entities.urls),  # type: ignore[arg-type]
             quotes="quoted" in references,
             replies="replied_to" in references or post.in_reply_to_user_id,
         )
+        tweet.conversation_id = whole_id(post.conversation_id)
+        tweet.replied_user_id = whole_id(post.in_reply_to_user_id)
+        if parent := references.get("replied_to"):
+            tweet.replied_tweet_id = optional_id(parent.id)
+        if quoted := references.get("quoted"):
+            tweet.quoted_tweet_id = optional_id(quoted.id)
+        if counts := post.public_metrics:
+            shares = counts.retweet_count
+            tweet.retweets = counts.repost_count if shares is None else shares
+            tweet.likes, tweet.replies = counts.like_count, counts.reply_count
+            tweet.quotes, tweet.counts_at = counts.quote_count, at
         if retweeted:
             mark_retweet(tweet, original_id, None)
         note_versions(tweet, post.edit_history_tweet_ids or post.edit_history_post_ids)

@@ -1,5 +1,6 @@
 """JSON objects that do not keep to a line each: arrays, pretty-printed or run together."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,6 +8,7 @@ from numba import njit
 
 from spillover_graphlib.packing.streams import LARGEST_RECORD, Chunks, Damaged
 
+_LONGEST_OPENING = 64
 _OPEN, _CLOSE, _QUOTE, _BACKSLASH, _NEWLINE, _COLON, _COMMA, _LEFT, _RIGHT = b'{}"\\\n:,[]'
 
 
@@ -26,6 +28,29 @@ def objects(chunks: Chunks, line: int = 1) -> Iterator[tuple[int, bytes]]:
         raise Damaged(damage.args[0], rest) from None
     if rest:
         yield int(state[5]), rest
+
+
+def opened(chunks: Chunks, key: bytes, lists: int = 0) -> Chunks:
+    """The stream without the `: [` after a key, which makes `objects` give that list's items.
+
+    What precedes the list comes as an object that was cut, and what follows it as stray text. With
+    `lists`, only the first so many are opened.
+    """
+    opening, rest = re.compile(rb'("%b"\s*):(\s*)\[' % key), b""
+    try:
+        for chunk in chunks:
+            content, done = opening.subn(rb"\1\2", rest + chunk, lists)
+            if lists and done:
+                yield content
+                rest = b""
+                yield from chunks
+                return
+            yield content[:-_LONGEST_OPENING]
+            rest = content[-_LONGEST_OPENING:]
+    except Damaged:
+        yield rest
+        raise
+    yield rest
 
 
 @njit(cache=True)

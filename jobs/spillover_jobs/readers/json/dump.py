@@ -6,32 +6,31 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from io import BytesIO
-from itertools import chain
+from itertools import chain, islice
 from operator import methodcaller
 from typing import Any
 
 import msgspec
 
-from spillover_graphlib.packing.streams import LARGEST_RECORD, Chunks, Damaged, whole_lines
-from spillover_jobs.readers.findings import Findings
-from spillover_jobs.readers.records import (
-    Items,
-    JsonFormat,
-    NotADump,
-    Tweet,
+from spillover_graphlib.packing.streams import (
+    LARGEST_RECORD,
+    Chunks,
+    Damaged,
+    failing,
+    peek,
+    whole_lines,
 )
+from spillover_graphlib.settings import Settings
+from spillover_jobs.readers.findings import Findings
+from spillover_jobs.readers.json.formats import ENVELOPES, FORMATS, contents
+from spillover_jobs.readers.json.mending import mended, parsed
+from spillover_jobs.readers.platforms import telegram
+from spillover_jobs.readers.records import Items, JsonFormat, NotADump, Records, Tweet
 from spillover_jobs.readers.tweets import is_withheld
-from spillover_jobs.readers.twitter import archive, gnip, notices, snscrape, v1, v2
+from spillover_jobs.readers.twitter import archive
 from spillover_jobs.readers.values import own_sentiment
 
-FORMATS = (
-    *v1.FORMATS,
-    *v2.FORMATS,
-    *notices.FORMATS,
-    *gnip.FORMATS,
-    *snscrape.FORMATS,
-    *archive.FORMATS,
-)
+NO_FORMAT = "JSON of no known tweet format"
 
 _PATIENCE = 1_000
 """So many unknown records at the start of a file show that it is no dump."""
@@ -39,12 +38,24 @@ _SCRIPT = re.compile(rb"\s*(?:window\.YTD\.(\w+)\.part\d+|Grailbird\.data\.\w+)\
 _OBJECT_ON_A_LINE = re.compile(rb'^\{ ?"[^\n]*\}[ \t\r]*$', re.MULTILINE)
 _ARRAY_UNDER_A_LINE = re.compile(rb'[^\n]*\n\s*\[\s*\{\s*"\w+"\s*:')
 _TWEET_FIELD = re.compile(rb'"(?:created_at|id_str|author_id|postedTime|full_text)"')
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_ENVELOPE = re.compile(rb'\s*\{[^\[]*?"(%b)"\s*:\s*\[\s*\{' % "|".join(ENVELOPES).encode())
 _FAULTS = (ValueError, OverflowError, RecursionError)
 
 
 class _Unknown(ValueError):
-    """A record that shows no sign of being a tweet."""
+    """A record that shows no sign of being a tweet, though it may be an envelope for some."""
+
+    def __init__(self, record: Any = None) -> None:
+        super().__init__("it is no tweet, profile or notice of a known format")
+        self.contents = contents(record)
+
+
+def _refuse_all(record: object, items: Items) -> None:
+    raise _Unknown
+
+
+_UNSETTLED = JsonFormat("json", lambda _: False, msgspec.json.Decoder(msgspec.Raw), _refuse_all)
+"""Makes the next record be identified, which is what notes the file's format."""
 
 
 def is_json(head: bytes) -> bool:
@@ -66,11 +77,13 @@ def is_json_lines(head: bytes) -> bool:
 class JsonDump:
     """Reads one file. Each record is first tried as the format of the one before."""
 
-    def __init__(self, findings: Findings, sentiment_field: str | None = None) -> None:
-        self._findings = findings
+    def __init__(self, findings: Findings, settings: Settings) -> None:
+        self._findings, self._settings = findings, settings
+        sentiment_field = settings.ingest.sentiment_column
         self._formats: Sequence[JsonFormat] = FORMATS
         self._format = FORMATS[0]
         self._own_score = sentiment_field and _field_decoder(sentiment_field)
+        self._what = NO_FORMAT
         self._doubtful: list[tuple[int, str, bytes]] | None = []
         """Rejects that are held back until the file shows itself to be a dump."""
 
@@ -83,21 +96,65 @@ class JsonDump:
             elif script[1] not in (None, b"account", b"note_tweet"):
                 raise NotADump("a part of a personal archive without tweets")
             chunks = (chunk if at else chunk[script.end() :] for at, chunk in enumerate(chunks))
-        self._read(self._lines(chunks, 1) if is_json_lines(head) else _objects(chunks, 1))
+        if telegram.is_export(head):
+            export = telegram.Export(self._settings.read.timezone)
+            self._formats, self._format = [export.format], export.format
+            self._settle(export.format.name)
+            self._read(export.messages(_objects(chunks, 1, telegram.LISTING)))
+            return
+        opening, records = self._until_known(_records(head, chunks))
+        if opening and self._formats is FORMATS and self._read_as_table(opening, records):
+            return
+        self._read(chain(opening, records))
         if self._doubtful is not None:
-            raise NotADump("JSON of no known tweet format" if self._doubtful else "empty")
+            raise NotADump(self._what if self._doubtful else "empty")
 
-    def read_lines(self, chunks: Chunks, first_line: int) -> None:
-        """A later piece of a file that is known to be a dump."""
+    def read_records(self, records: Records) -> None:
+        """Records that are known to be part of a dump."""
         self._doubtful = None
-        self._read(self._lines(chunks, first_line))
+        self._format = _UNSETTLED
+        self._read(records)
 
-    def _lines(self, chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
-        # Unlike `bytes.split`, reading lines looks at many bytes at a time.
-        lines = chain.from_iterable(map(BytesIO, whole_lines(chunks)))
-        return enumerate(map(methodcaller("removesuffix", b"\n"), lines), line)
+    def knows(self, raw: bytes) -> bool:
+        """Whether a record is a sound one of a known format."""
+        with suppress(*_FAULTS):
+            record, raw = parsed(raw)
+            if known := self._fitting(record):
+                self._mending_items(known, raw)
+                return True
+            return any(self.knows(msgspec.json.encode(each)) for each in contents(record)[:9])
+        return False
 
-    def _read(self, records: Iterator[tuple[int, bytes]]) -> None:
+    def holds_tweets(self, raw: bytes) -> bool:
+        with suppress(*_FAULTS):
+            return any(isinstance(item, Tweet) for item in self._identify_and_read(raw))
+        return False
+
+    def _until_known(self, records: Records) -> tuple[list[tuple[int, bytes]], Records]:
+        """The first records if none of them is of a known format, and all the others."""
+        opening, size = [], 0
+        try:
+            for line, raw in records:
+                opening.append((line, raw))
+                if self.knows(raw):
+                    return [], chain(opening, records)
+                if len(opening) >= _PATIENCE or (size := size + len(raw)) > LARGEST_RECORD:
+                    break
+        except Damaged as damage:
+            records = failing(damage)  # type: ignore[assignment]
+        return opening, records
+
+    def _read_as_table(self, opening: list[tuple[int, bytes]], records: Records) -> bool:
+        from spillover_jobs.readers.tables.dump import read_objects  # Slow to import.
+
+        try:
+            read_objects(opening, records, self._settings, self._findings)
+        except NotADump as what:
+            self._what = str(what)
+            return False
+        return True
+
+    def _read(self, records: Records) -> None:
         add, line = self._findings.add, 0
         try:
             for line, raw in records:
@@ -144,6 +201,9 @@ class JsonDump:
             elif whole and isinstance(error, json.JSONDecodeError) and (start := _restart(raw)):
                 self._refuse(line, error, raw[:start])
                 self._read_slowly(line, raw[start:], whole=False)
+            elif isinstance(error, _Unknown) and error.contents:
+                for each in error.contents:
+                    self._read_slowly(line, msgspec.json.encode(each), whole=False)
             elif not self._read_rest_of_page(line, raw):
                 self._refuse(line, error, raw)
         else:
@@ -157,7 +217,7 @@ class JsonDump:
             return False
         sound, faults = [], []
         try:
-            page = msgspec.json.decode(_mended(raw), type=dict[str, Any])
+            page = msgspec.json.decode(mended(raw), type=dict[str, Any])
             for post in msgspec.convert(page.get(key), list):
                 try:
                     self._items(known, msgspec.json.encode({key: [post]}))
@@ -177,29 +237,26 @@ class JsonDump:
     def _identify_and_read(self, raw: bytes) -> Items:
         if len(raw) > LARGEST_RECORD:
             return self._items(self._format, raw)
-        try:
-            record = msgspec.json.decode(raw)
-        except ValueError:
-            raw = _mended(raw)
-            record = msgspec.json.decode(raw)
-        fitting = (
-            known for known in self._formats if isinstance(record, dict) and known.matches(record)
-        )
-        if (known := next(fitting, None)) is None:
-            raise _Unknown("it is no tweet, profile or notice of a known format")
+        record, raw = parsed(raw)
+        if (known := self._fitting(record)) is None:
+            raise _Unknown(record)
         self._format = known
         self._settle(known.name)
+        return self._mending_items(known, raw)
+
+    def _fitting(self, record: Any) -> JsonFormat | None:
+        if isinstance(record, dict):
+            return next((known for known in self._formats if known.matches(record)), None)
+        return None
+
+    def _mending_items(self, known: JsonFormat, raw: bytes) -> Items:
         try:
             return self._items(known, raw)
         except msgspec.ValidationError:
-            return self._items(known, _mended(raw))
+            return self._items(known, mended(raw))
 
     def _refuse(self, line: int, error: Exception, raw: bytes) -> None:
-        reason = str(error)
-        if isinstance(error, RecursionError):
-            reason = "it is nested too deeply"
-        elif isinstance(error, json.JSONDecodeError):
-            reason = f"it is cut short or not JSON ({error.msg.removesuffix(' at')} at {error.pos})"
+        reason = reason_of(error)
         if (
             self._doubtful is not None
             and not isinstance(error, _Unknown)
@@ -211,7 +268,7 @@ class JsonDump:
         elif len(self._doubtful) < _PATIENCE:
             self._doubtful.append((line, reason, raw[: 1 << 16]))
         else:
-            raise NotADump("JSON of no known tweet format")
+            raise NotADump(self._what)
 
     def _settle(self, name: str) -> None:
         """The file is a dump, so what was unreadable before is a reject."""
@@ -219,6 +276,14 @@ class JsonDump:
         for reject in self._doubtful or ():
             self._findings.reject(*reject)
         self._doubtful = None
+
+
+def reason_of(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is cut short or not JSON ({error.msg.removesuffix(' at')} at {error.pos})"
+    return str(error)
 
 
 def _restart(raw: bytes) -> int | None:
@@ -229,10 +294,28 @@ def _restart(raw: bytes) -> int | None:
     return None
 
 
-def _objects(chunks: Chunks, line: int) -> Iterator[tuple[int, bytes]]:
-    from spillover_jobs.readers.json_objects import objects  # Numba is slow to import.
+def lines_of(chunks: Chunks, line: int = 1) -> Records:
+    # Unlike `bytes.split`, reading lines looks at many bytes at a time.
+    lines = chain.from_iterable(map(BytesIO, whole_lines(chunks)))
+    return enumerate(map(methodcaller("removesuffix", b"\n"), lines), line)
 
-    return objects(chunks, line)
+
+def _records(head: bytes, chunks: Chunks) -> Records:
+    """An envelope that is too large to be one record gives those that it lists."""
+    if is_json_lines(head):
+        return lines_of(chunks)
+    if envelope := _ENVELOPE.match(head[: 1 << 16]):
+        start, chunks = peek(chunks, LARGEST_RECORD + 1)
+        if len(start) > LARGEST_RECORD < len(next(_objects(iter([start]), 1))[1]):
+            parts = islice(_objects(chunks, 1, envelope[1], 1), 1, None)
+            return (part for part in parts if part[1][:1] == b"{")
+    return _objects(chunks, 1)
+
+
+def _objects(chunks: Chunks, line: int, listing: bytes = b"", lists: int = 0) -> Records:
+    from spillover_jobs.readers.json.objects import objects, opened  # Numba is slow to import.
+
+    return objects(opened(chunks, listing, lists) if listing else chunks, line)
 
 
 def _script_records(contents: list[bytes]) -> Iterator[bytes]:
@@ -240,26 +323,10 @@ def _script_records(contents: list[bytes]) -> Iterator[bytes]:
         text = content.decode(json.detect_encoding(content), "replace")
         for _, raw in _objects(iter([text.partition("=")[2].encode()]), 1):
             with suppress(*_FAULTS):
-                yield _mended(raw)
+                yield mended(raw)
 
 
 @cache
 def _field_decoder(name: str) -> msgspec.json.Decoder:
     shape = msgspec.defstruct("Field", [("value", Any, None)], rename={"value": name})
     return msgspec.json.Decoder(shape)
-
-
-def _mended(raw: bytes) -> bytes:
-    """Strict JSON with plain values, from what Python, MongoDB and R wrote."""
-    text = raw.decode("utf-8-sig", errors="replace")
-    record = json.loads(text, object_hook=_plain, parse_constant=lambda _: None, strict=False)
-    return _SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)).encode()
-
-
-def _plain(value: dict[str, Any]) -> Any:
-    match value:
-        case {"$numberLong": str(digits)} | {"$numberInt": str(digits)}:
-            return int(digits)
-        case {"$date": time}:
-            return time
-    return value or None

@@ -1,0 +1,1 @@
+"""Dumps that are JSON, of any format."""

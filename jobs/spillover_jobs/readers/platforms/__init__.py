@@ -1,0 +1,1 @@
+"""The JSON records of platforms other than Twitter. Each marks its ids as its own."""
