@@ -87,12 +87,14 @@ def test_splines_find_a_product_and_a_step_and_nothing_in_noise(rng):
     assert misfit == pytest.approx(noise @ noise, rel=0.03)
 
 
-def test_trees_are_grown_only_where_they_add_something(rng):
-    x, noise = rng.standard_normal((3000, 4)), rng.standard_normal(3000)
-    wave, rows = 2 * np.sin(3 * x[:, 0]), np.split(np.arange(3000), [2400])
+@pytest.mark.parametrize("width", [4, 40])
+def test_trees_are_grown_only_where_they_add_something(width, rng):
+    values, noise = rng.standard_normal((3000, width)), rng.standard_normal(3000)
+    wave, rows = 2 * np.sin(3 * values[:, 3]), np.split(np.arange(3000), [2400])
+    x = boosting.Columns(values, np.arange(1, width))
     assert boosting.boost(x, boosting.Target(wave + noise, wave), *rows, 0) is None
     trees = boosting.boost(x, boosting.Target(wave + noise, wave / 2), *rows, 0)
-    assert np.std(boosting.predict(trees, x) - wave / 2) < 0.3
+    assert np.std(trees.predict() - wave / 2) < 0.35
 
 
 @pytest.mark.parametrize(

@@ -113,13 +113,13 @@ class Dependence:
         McCaffrey, "Bias Reduction in Standard Errors for Linear Regression with Multi-Stage
         Samples".
         """
-        leverage = np.bincount(self.author, estimate.leverage)
-        inflation = (1 - np.minimum(leverage, 0.9)) ** -0.5
-        noise = np.bincount(self.author, estimate.noise) * inflation
-        own = np.square(noise + np.bincount(self.author, estimate.spread) * inflation).sum()
+        leverage = self._by_author(estimate.leverage)
+        inflation = 1 / np.sqrt(1 - np.minimum(leverage, 0.9))
+        errors = self._by_author(estimate.noise + estimate.spread) * inflation
+        own = errors @ errors
         error = np.sqrt(own + self._covariances(estimate.noise, inflation))
         shares = np.square(leverage)
-        freedom = max(shares.sum() ** 2 / np.square(shares).sum() - 1, 2)
+        freedom = max(shares.sum() ** 2 / (shares @ shares) - 1, 2)
         reach = stdtrit(freedom, 0.975) * error
         value = float(estimate.value)
         return Estimate(value, float(value - reach), float(value + reach), float(error), freedom)
@@ -130,6 +130,13 @@ class Dependence:
         links = Graph(self.links.indptr, self.links.indices)
         values = np.bincount(self.nodes[self.place], terms, links.nodes)
         return two_step_variance(links, values, self.hub_degree)
+
+    @cached_property
+    def _are_own_authors(self) -> bool:
+        return np.array_equal(self.author, np.arange(len(self.author)))
+
+    def _by_author(self, values: np.ndarray) -> np.ndarray:
+        return values if self._are_own_authors else np.bincount(self.author, values)
 
     def _covariances(self, noise: np.ndarray, inflation: np.ndarray) -> float:
         """Neighbours count fully, and other pairs by the cosine of their sets of neighbours.

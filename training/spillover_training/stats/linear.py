@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-_CHUNK = 4096
+_CHUNK_CELLS = 1 << 18
+"""So many fit a processor's cache."""
 NO_PENALTY = 1e-6
 
 
@@ -69,10 +70,13 @@ def fit_arms_plainly(x: np.ndarray, y: np.ndarray, treated: np.ndarray) -> np.nd
     return np.column_stack([linalg.lstsq(gram, cross, cond=1e-9)[0] for gram, cross in sums])
 
 
-def predict(x: np.ndarray, coefficients: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-    """`x[rows] @ coefficients` in float64, without a float64 copy of all of x."""
+def predict(
+    x: np.ndarray, coefficients: np.ndarray, rows: np.ndarray | None = None, *, exact: bool = True
+) -> np.ndarray:
+    """`x[rows] @ coefficients` as float64. Chunks are multiplied in float32 unless `exact`."""
     rows = np.arange(len(x)) if rows is None else rows
-    return np.concatenate([part @ coefficients for _, part in _chunks(x, rows)])
+    coefficients = coefficients if exact else coefficients.astype(np.float32)
+    return np.concatenate([part @ coefficients for _, part in _chunks(x, rows)], dtype=np.float64)
 
 
 def softplus(logits: np.ndarray) -> np.ndarray:
@@ -141,6 +145,8 @@ def moments(
 
 
 def _chunks(x: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    for start in range(0, len(rows), _CHUNK):
-        place = slice(start, start + _CHUNK)
+    x = np.ascontiguousarray(x)  # Otherwise `take` would copy all of it for each chunk.
+    size = max(_CHUNK_CELLS // x.shape[1], 1024)
+    for start in range(0, len(rows), size):
+        place = slice(start, start + size)
         yield place, x.take(rows[place], axis=0)

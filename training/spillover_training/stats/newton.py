@@ -23,10 +23,10 @@ class Newton:
     offset: np.ndarray | float = 0
     poisson: bool = False
     exact: bool = True
-    """Whether the information is summed in float64. Otherwise it is in float32, which is faster."""
+    """Whether products are summed in float64. Otherwise they are in float32, which is faster."""
 
     def __post_init__(self) -> None:
-        self._link = predict(self.x, self.solution, self.rows) + self.offset
+        self._link = predict(self.x, self.solution, self.rows, exact=self.exact) + self.offset
         self._loss = self._loss_at(self._link)
 
     def expand(self) -> None:
@@ -43,7 +43,7 @@ class Newton:
         self.covariance = np.linalg.inv(self.information + np.diag(penalties))
         score = self.score - penalties * self.solution
         step = self.covariance @ score
-        change = predict(self.x, step, self.rows)
+        change = predict(self.x, step, self.rows, exact=self.exact)
         before = self._loss + penalties @ self.solution**2 / 2
         for fraction in 0.5 ** np.arange(40):
             solution, link = self.solution + fraction * step, self._link + fraction * change

@@ -29,7 +29,7 @@ class Classical:
         if embeddings is not None:
             extra = embeddings[study.node]
             x = np.hstack([x, (extra - extra.mean(axis=0)) / (extra.std(axis=0) + 1e-6)])
-        x = np.ascontiguousarray(x)  # Otherwise `take` copies all of it for each chunk of rows.
+        x = np.ascontiguousarray(x)
         logits = linear.predict(x, glm.fit_logit(x, study.treated, np.arange(len(study))))
         centre = study.outcome.mean()
         arms = linear.fit_arms_plainly(x, study.outcome - centre, study.treated)

@@ -24,18 +24,19 @@ def contrast(
     `population` (weights [n]; by default all units), plus the contrast of the prediction errors.
     """
     arm = treated.astype(np.intp)
-    leverage = weights / np.bincount(arm, weights)[arm]
+    leverage = weights / np.bincount(arm, weights).take(arm)
     errors, value, spread = outcome, 0.0, np.zeros(len(arm))
     if predictions is not None:
-        errors = outcome - np.where(treated, predictions[:, 1], predictions[:, 0])
-        shares = (
-            np.ones(len(arm)) / len(arm) if population is None else population / population.sum()
-        )
         effects = predictions[:, 1] - predictions[:, 0]
+        errors = outcome - predictions[:, 0] - treated * effects
+        shares = np.ones(len(arm)) if population is None else population
+        shares = shares / shares.sum()
         value = shares @ effects
         spread = shares * (effects - value)
     means = np.bincount(arm, leverage * errors)
-    noise = (2 * arm - 1) * leverage * (errors - means[arm])
+    noise = errors - means.take(arm)
+    noise *= leverage
+    noise *= 2 * treated.view(np.int8) - 1
     return Linearised(value + means[1] - means[0], noise, spread, leverage)
 
 
@@ -66,7 +67,7 @@ def aipw(
     counts = study.stands_for(estimand, rows) * (1 if among is None else among[rows])
     weights = counts * inverse_weights(treated, propensity[rows], estimand)
     population = counts if estimand == "ate" else counts * treated
-    return contrast(treated, study.outcome[rows], weights, predictions[rows], population)
+    return contrast(treated, study.outcome[rows], weights, predictions[rows, :2], population)
 
 
 @dataclass(frozen=True)

@@ -80,19 +80,18 @@ def _varies(study: Study, rows: np.ndarray) -> bool:
 
 def _expected_exposure(study: Study, among: np.ndarray) -> np.ndarray:
     """[among] the cross-fitted prediction of the neighbour exposure."""
-    x, blocks = study.features[:, :-1], study.blocks[:-1]
     assert study.blocks[-1] == Block.EXPOSURE
-    centre, scale = study.exposure[among].mean(), study.exposure[among].std()
-    y = (study.exposure - centre) / scale
-    repeats = linear.design_effect(y[among], study.kin[among])
-    for_fold = np.zeros(len(study))
-    for fold in np.unique(study.fold[among]):
-        rows, held_out = (
-            np.flatnonzero(among & ((study.fold == fold) == is_in)) for is_in in (0, 1)
-        )
-        _, arms = linear.fit_arms(x, y, study.treated, rows, blocks, repeats)
-        for_fold[held_out] = factual(linear.predict(x, arms, held_out), study.treated[held_out])
-    return centre + scale * for_fold[among]
+    x, blocks = study.features[among, :-1], study.blocks[:-1]
+    exposure, treated, folds = study.exposure[among], study.treated[among], study.fold[among]
+    centre, scale = exposure.mean(), exposure.std()
+    y = (exposure - centre) / scale
+    repeats = linear.design_effect(y, study.kin[among])
+    expected = np.zeros(len(y))
+    for fold in np.unique(folds):
+        rows, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        _, arms = linear.fit_arms(x, y, treated, rows, blocks, repeats)
+        expected[held_out] = factual(linear.predict(x, arms, held_out), treated[held_out])
+    return centre + scale * expected
 
 
 def _curve(

@@ -70,9 +70,11 @@ def _missed_effects(
         x, blocks = joined
         ridge = linear.fit_weighted(x, target, weights, rows, blocks, repeats)
     fitted = (x @ ridge.astype(np.float32)).astype(np.float64)
-    x = study.features[:, plain_columns(study)]
-    if trees := boosting.boost(x, boosting.Target(target, fitted, weights), rows, held_back, seed):
-        fitted += boosting.predict(trees, x)
+    plain = boosting.Columns(study.features, plain_columns(study))
+    if trees := boosting.boost(
+        plain, boosting.Target(target, fitted, weights), rows, held_back, seed
+    ):
+        fitted += trees.predict()
 
     moves = (weights * fitted)[held_back]
     votes = np.bincount(study.kin[held_back], moves * target[held_back])

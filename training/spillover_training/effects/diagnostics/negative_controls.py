@@ -17,11 +17,14 @@ from spillover_training.runtime.worker import Worker
 
 _CHANCE = 0.01
 """How often a control may fail in a sound study."""
+_PLENTY, _PLENTY_FOR_EACH = 100_000, 20
+"""Beyond this many units to compare with, and this many for each one compared, more would narrow
+an interval by only about 2%."""
 
 
 def later_exposure(analysis: Analysis, is_ever_exposed: np.ndarray) -> Findings:
     """Among the untreated, take an exposure that came only after the post as the treatment."""
-    rows = np.flatnonzero(~analysis.study.treated)
+    rows = np.flatnonzero(~analysis.study.treated & _thinned(analysis, is_ever_exposed))
     study = replace(analysis.study.subset(rows), treated=is_ever_exposed[rows])
     claim = "Untreated posts whose authors were exposed later differ from the other untreated posts"
     return _control(analysis, study, rows, "later_exposure", "later_exposure", claim)
@@ -38,6 +41,14 @@ def earlier_outcome(analysis: Analysis, covariate: str, values: np.ndarray) -> F
         caveat = f" The estimate adjusts for {covariate}, but not for a hidden trait behind it."
         found.checks[0]["detail"] += caveat
     return found
+
+
+def _thinned(analysis: Analysis, is_ever_exposed: np.ndarray) -> np.ndarray:
+    """bool [n]: the exposed, and a random part of the others if these are very many."""
+    study, never = analysis.study, ~is_ever_exposed
+    wanted = max(_PLENTY, _PLENTY_FOR_EACH * (is_ever_exposed & ~study.treated).sum())
+    draws = np.random.default_rng(analysis.seed).random(len(study))
+    return is_ever_exposed | (draws * never.sum() < wanted)
 
 
 def _control(

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+from spillover_graphlib.cores import in_threads
 from spillover_graphlib.settings.effects import EffectsSettings
 from spillover_training.effects.designs.contrasts import Overlap, contrast, inverse_weights
 from spillover_training.effects.designs.matching import match
@@ -36,10 +38,13 @@ class Robustness:
         sign = 1 if headline.value >= 0 else -1
         worst_cases = sensitivity.manski(self.treated, self.outcome, limits, self.counts["ate"])
         rows = [{"method": "manski", "estimand": "ate", **self._bounds(*worst_cases)}]
-        for estimand in ("ate", "att"):
-            for gamma in sorted(set(settings.gammas)):
-                bounds = self.tan_bounds(gamma, estimand)
-                rows.append({"method": "tan", "estimand": estimand, "strength": gamma, **bounds})
+
+        def tan_row(case: tuple[str, float]) -> Row:
+            estimand, gamma = case
+            bounds = self.tan_bounds(gamma, estimand)
+            return {"method": "tan", "estimand": estimand, "strength": gamma, **bounds}
+
+        rows += in_threads(tan_row, product(("ate", "att"), sorted(set(settings.gammas))), 4)
 
         def nearest_end(gamma: float) -> float:
             interval = self.dependence.interval(self._tan_bound(gamma, -sign, "ate"))

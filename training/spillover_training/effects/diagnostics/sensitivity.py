@@ -50,7 +50,8 @@ class MarginalModel:
         self.odds = odds_of_other_arm(treated, propensity)
         self.errors = outcome - np.where(treated, predictions[:, 1], predictions[:, 0])
         order = np.argsort(self.errors)
-        self.rising = order[~treated[order]], order[treated[order]]
+        arms = order[~treated[order]], order[treated[order]]
+        self.rising = [(rows, self.errors[rows], self.odds[rows]) for rows in arms]
 
     def bound(
         self, gamma: float, side: int, estimand: str = "ate", counts: np.ndarray | None = None
@@ -60,12 +61,14 @@ class MarginalModel:
         weights, is_ate = counts.copy(), estimand == "ate"
         for arm in (0, 1) if is_ate else (0,):
             sign = side if arm else -side
-            rows = self.rising[arm][::-sign]
-            errors, own = sign * self.errors[rows], counts[rows]
-            others = own * self.odds[rows]
+            rows, errors, odds = (values[::-sign] for values in self.rising[arm])
+            errors, own = sign * errors, counts[rows]
+            others = own * odds
             least, extra = is_ate * own + others / gamma, others * (gamma - 1 / gamma)
             means = (least @ errors + np.cumsum(extra * errors)) / (least.sum() + np.cumsum(extra))
-            weights[rows] = least + extra * (np.arange(len(rows)) <= means.argmax())
+            raised = slice(means.argmax() + 1)
+            least[raised] += extra[raised]
+            weights[rows] = least
         population = counts if is_ate else counts * self.treated
         return contrast(self.treated, self.outcome, weights, self.predictions, population)
 

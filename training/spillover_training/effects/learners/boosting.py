@@ -1,6 +1,6 @@
 """Gradient-boosted trees, from LightGBM, for what the other learners leave unexplained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import lightgbm
@@ -18,6 +18,9 @@ _SHAPES: tuple[dict[str, Any], ...] = (
 _MOST_TREES, _PATIENCE = 1000, 12
 _TRIAL_ROWS = 40_000
 """Shapes are tried on this many rows, or on an eighth of them if that is more."""
+_WIDE, _LEAST_SHARE = 20, 0.005
+"""With more columns than this, the first trees are coarse. Later ones see only the columns that
+brought this share of their gain."""
 _LEAST_GAIN, _LEAST_GAIN_A_ROW = 4.0, 0.001
 """The fall in held-back deviance below which trees are noise, or are not worth their time."""
 
@@ -43,63 +46,95 @@ class Target:
         return float(np.average(np.square(self.values[rows] - self.start[rows]), weights=weights))
 
 
-class _Grown(NamedTuple):
+@dataclass(frozen=True)
+class Columns:
+    """What trees see: some columns of a matrix [n, P], and after them the arm [n], if given."""
+
+    matrix: np.ndarray
+    places: np.ndarray
+    arm: np.ndarray | None = None
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        values = self.matrix[np.ix_(rows, self.places)]
+        return values if self.arm is None else np.column_stack([values, self.arm[rows]])
+
+
+class Trees(NamedTuple):
+    booster: lightgbm.Booster
+    x: Columns
+    shape: dict[str, Any]
     gain: float
     """The fall in deviance for each held-back row."""
-    trees: lightgbm.Booster
-    shape: dict[str, Any]
+
+    def predict(self) -> np.ndarray:
+        """[n] what the trees add."""
+        return self._predict(self.x.at(np.arange(len(self.x.matrix))))
+
+    def predict_arms(self) -> np.ndarray:
+        """[n, 2] what the trees add in each arm."""
+        values = self.x.at(np.arange(len(self.x.matrix)))
+        values[:, -1] = 0
+        untreated = treated = self._predict(values)
+        if self.booster.feature_importance()[-1]:
+            values[:, -1] = 1
+            treated = self._predict(values)
+        return np.column_stack([untreated, treated])
+
+    def _predict(self, values: np.ndarray) -> np.ndarray:
+        threads = _threads(len(values))
+        return np.asarray(self.booster.predict(values, raw_score=True, num_threads=threads))
 
 
 def boost(
-    x: np.ndarray, target: Target, rows: np.ndarray, held_back: np.ndarray, seed: int
-) -> lightgbm.Booster | None:
-    """Trees that add to `target.start`, or None if none do. `x` is [n, P].
+    x: Columns, target: Target, rows: np.ndarray, held_back: np.ndarray, seed: int
+) -> Trees | None:
+    """Trees that add to `target.start`, or None if none do.
 
     They are grown on `rows`. The shape and number of the trees are those that do best on
     `held_back`.
     """
-    if not x.shape[1]:
+    if not len(x.places):
         return None
     stride = int(np.clip(len(rows) // _TRIAL_ROWS, 1, 8))
-    held_back, results = held_back[::stride], []
-    trial, check = _dataset(x, target, rows[::stride]), _dataset(x, target, held_back)
+    trial, held_back = rows[::stride], held_back[::stride]
     before = target.loss(held_back)
 
-    def grow(train: lightgbm.Dataset, check: lightgbm.Dataset, shape: dict[str, Any]) -> _Grown:
-        objective = "binary" if target.is_binary else "l2"
-        settings = _settings(len(rows)) | {"objective": objective, "seed": seed} | shape
-        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        trees = lightgbm.train(settings, train, _MOST_TREES, [check], callbacks=[stop])
-        (after,) = trees.best_score["valid_0"].values()
-        gain = 2 * (before - after) if target.is_binary else 1 - (after + 1e-9) / (before + 1e-9)
-        return _Grown(gain, trees, shape)
+    def grow(x: Columns, used: np.ndarray, *shapes: dict[str, Any]) -> list[Trees]:
+        train, check, grown = _dataset(x, target, used), _dataset(x, target, held_back), []
+        for shape in shapes:
+            objective = "binary" if target.is_binary else "l2"
+            settings = _settings(len(used)) | {"objective": objective, "seed": seed} | shape
+            stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+            trees = lightgbm.train(settings, train, _MOST_TREES, [check], callbacks=[stop])
+            (after,) = trees.best_score["valid_0"].values()
+            relative = 1 - (after + 1e-9) / (before + 1e-9)
+            gain = 2 * (before - after) if target.is_binary else relative
+            grown.append(Trees(trees, x, shape, gain))
+        return grown
 
-    for shape in _SHAPES:
-        results.append(grow(trial, check, shape))
-        if results[0].gain < max(_LEAST_GAIN / len(held_back), _LEAST_GAIN_A_ROW):
-            return None
-    best = max(results, key=lambda result: result.gain)
-    if stride > 1:
-        everything, check = _dataset(x, target, rows), _dataset(x, target, held_back)
-        best = grow(everything, check, best.shape | {"learning_rate": 0.25})
-    return best.trees
-
-
-def predict(trees: lightgbm.Booster, x: np.ndarray) -> np.ndarray:
-    """[n] what the trees add."""
-    return np.asarray(trees.predict(x, raw_score=True, num_threads=_threads(len(x))))
+    is_wide = len(x.places) > _WIDE
+    (first,) = grow(x, trial, _SHAPES[0] | ({"max_bin": 31} if is_wide else {}))
+    if first.gain < max(_LEAST_GAIN / len(held_back), _LEAST_GAIN_A_ROW):
+        return None
+    if is_wide:
+        brought = first.booster.feature_importance("gain")[: len(x.places)]
+        x = replace(x, places=x.places[brought >= min(_LEAST_SHARE * brought.sum(), brought.max())])
+        first = first._replace(shape=_SHAPES[0])
+    best = max([first, *grow(x, trial, *_SHAPES[1:])], key=lambda trees: trees.gain)
+    return best if stride == 1 else grow(x, rows, best.shape | {"learning_rate": 0.25})[0]
 
 
 def gains(x: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: int) -> np.ndarray:
     """[P] how much a few trees gain from each column of `x` [n, P] in predicting `values`."""
-    shape = {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 31, "seed": seed}
+    count, rate = (60, 0.2) if len(x) < 10_000 else (25, 0.4)
+    shape = {"num_leaves": 12, "learning_rate": rate, "max_bin": 31, "seed": seed}
     table = lightgbm.Dataset(x, values, weight=weights)
-    return lightgbm.train(_settings(len(x)) | shape, table, 60).feature_importance("gain")
+    return lightgbm.train(_settings(len(x)) | shape, table, count).feature_importance("gain")
 
 
-def _dataset(x: np.ndarray, target: Target, rows: np.ndarray) -> lightgbm.Dataset:
+def _dataset(x: Columns, target: Target, rows: np.ndarray) -> lightgbm.Dataset:
     return lightgbm.Dataset(
-        x[rows],
+        x.at(rows),
         target.values[rows].astype(np.float32),
         weight=None if target.weights is None else target.weights[rows],
         init_score=target.start[rows],
@@ -111,7 +146,7 @@ def _settings(rows: int) -> dict[str, Any]:
     return {
         "learning_rate": 0.1,
         "lambda_l2": 1,
-        "bin_construct_sample_cnt": 20_000,
+        "bin_construct_sample_cnt": 10_000,
         "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
@@ -121,5 +156,4 @@ def _settings(rows: int) -> dict[str, Any]:
 
 
 def _threads(rows: int) -> int:
-    """Half of this worker's, since the outcome and the treatment are learned side by side."""
-    return max(torch.get_num_threads() // 2, 1) if rows > _TRIAL_ROWS else 1
+    return torch.get_num_threads() if rows > _TRIAL_ROWS else 1

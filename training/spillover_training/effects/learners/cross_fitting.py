@@ -1,9 +1,10 @@
 """Fits the models of the outcome and the treatment, each fold's on the other folds' authors."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from spillover_training.effects.study import Study
 from spillover_training.runtime.worker import Worker
 
 _ADDS_TO = {"boosting": "splines", "splines": "ridge"}
+_TREES_SUFFICE = 200_000
+"""From this many units without a graph, a network adds nothing to the model of the treatment."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +64,16 @@ def fold_jobs(
 
 
 def combine_folds(study: Study, fits: Sequence[_Fold]) -> Learned:
-    members = [np.flatnonzero(study.fold == fold) for fold in np.unique(study.fold)]
+    members = [study.fold == fold for fold in np.unique(study.fold)]
 
     def collect(target: int, learner: str) -> Prediction:
         outputs = [fit[target][stand_in(learner, fit[target])] for fit in fits]
-        held_out = np.empty_like(outputs[0])
+        held_out, others = outputs[0], np.zeros_like(outputs[0])
         for rows, output in zip(members, outputs, strict=True):
-            held_out[rows] = output[rows]
-        return Prediction(held_out, (sum(outputs) - held_out) / (len(fits) - 1))
+            held_out = np.where(rows, output.T, held_out.T).T
+            others += output
+        others -= held_out
+        return Prediction(held_out, np.divide(others, len(fits) - 1, out=others))
 
     return Learned(
         *(
@@ -104,22 +109,40 @@ def _fit_fold(
 ) -> _Fold:
     rows, seed = np.flatnonzero(study.fold != fold), seed * settings.folds + fold
 
-    def fit(kind: Any) -> Any:
-        models = kind(study, rows, seed)
-        if "boosting" in learners:
-            models.add_flexible()
-        return models
-
     threads = torch.get_num_threads() if "boosting" in learners else 1
-    treatment, outcome = in_threads(fit, (TreatmentModels, OutcomeModels), threads)
+    treatment, outcome = in_threads(
+        lambda kind: kind(study, rows, seed), (TreatmentModels, OutcomeModels), threads
+    )
+    flexible = [outcome.add_flexible, treatment.add_flexible] * ("boosting" in learners)
     networks = [name for name in learners if name != "boosting"]
-    for name in networks:
-        given = name == "dgrl", seed, outcome.target, treatment.logits["ridge"]
-        build = partial(OutcomeNetwork, study, rows, settings, *given)
-        network = train(worker, f"{name}, fold {fold + 1}", build, len(rows), settings, seed)
-        outcome.add(name, network.predict(), network.slopes.detach().cpu().numpy())
-    if networks:
-        other = partial(TreatmentNetwork, study, rows, settings, study.graph is not None, seed)
-        name = f"treatment, fold {fold + 1}"
-        treatment.add("network", train(worker, name, other, len(rows), settings, seed).predict())
+    with _meanwhile(flexible, threads):
+        for name in networks:
+            given = name == "dgrl", seed, outcome.target, treatment.logits["ridge"]
+            build = partial(OutcomeNetwork, study, rows, settings, *given)
+            network = train(worker, f"{name}, fold {fold + 1}", build, len(rows), settings, seed)
+            outcome.add(name, network.predict(), network.slopes.detach().cpu().numpy())
+        if networks and (study.graph is not None or len(study) < _TREES_SUFFICE):
+            other = partial(TreatmentNetwork, study, rows, settings, study.graph is not None, seed)
+            name = f"treatment, fold {fold + 1}"
+            logits = train(worker, name, other, len(rows), settings, seed).predict()
+            treatment.add("network", logits)
     return outcome.predictions, treatment.logits
+
+
+@contextmanager
+def _meanwhile(jobs: Sequence[Callable[[], None]], threads: int) -> Iterator[None]:
+    """Run `jobs` beside the body, sharing the threads out, or before it if there is only one."""
+    if threads == 1:
+        for job in jobs:
+            job()
+        yield
+        return
+    torch.set_num_threads(max(threads // 3, 1))
+    try:
+        with ThreadPoolExecutor() as pool:
+            running = [pool.submit(job) for job in jobs]
+            yield
+            for future in running:
+                future.result()
+    finally:
+        torch.set_num_threads(threads)

@@ -93,7 +93,8 @@ def _joined(
         rows = slice(start, start + 8192)
         joined[rows, :width] = features = study.features[rows]
         within = values(features)
-        np.clip(within, low - margin, high + margin, out=within)
+        np.maximum(within, low - margin, out=within)
+        np.minimum(within, high + margin, out=within)
         within -= mean
         within /= scale
         joined[rows, width:] = within.T

@@ -41,15 +41,11 @@ class OutcomeModels:
         del joined
         both = self.predictions[base]
         errors = (study.outcome - np.where(study.treated, both[:, 1], both[:, 0])) / self.scale
-        x = np.column_stack([study.features[:, plain_columns(study)], study.treated])
+        x = boosting.Columns(study.features, plain_columns(study), study.treated)
         target = boosting.Target(errors, np.zeros(len(study)))
         if trees := boosting.boost(x, target, *study.hold_back(rows, self.seed), self.seed):
             added = np.zeros_like(both)
-            x[:, -1] = 0
-            added[:, :2] = self.scale * boosting.predict(trees, x)[:, None]
-            if trees.feature_importance()[-1]:
-                x[:, -1] = 1
-                added[:, 1] = self.scale * boosting.predict(trees, x)
+            added[:, :2] = self.scale * trees.predict_arms()
             for form in ("", LIGHT):
                 self.predictions[f"{form}boosting"] = self.predictions[form + base] + added
 
@@ -74,9 +70,10 @@ class OutcomeModels:
             shifts = level_shifts(study, study.hashtag, rows, errors, np.ones(len(rows)))
         if self.intercepts is not None:
             shifts += self.intercepts[int(name.startswith(LIGHT))]
-        columns = self.predictions[name] = np.empty((len(study), 4))
-        columns[:, :2] = self.centre + self.scale * (both + shifts[:, None]).clip(*self.limits)
-        columns[:, 2:] = self.scale * slopes
+        columns = self.predictions[name] = np.empty((len(study), 4), order="F")
+        for arm in (0, 1):
+            columns[:, arm] = self.centre + self.scale * (both[:, arm] + shifts).clip(*self.limits)
+            columns[:, 2 + arm] = self.scale * slopes[arm]
 
 
 class TreatmentModels:
@@ -100,10 +97,10 @@ class TreatmentModels:
         if joined := spline_features(study, rows, *given):
             self._add_ridge(base := "splines", *joined)
         del joined
-        x = study.features[:, plain_columns(study)]
+        x = boosting.Columns(study.features, plain_columns(study))
         target = boosting.Target(study.treated, self.logits[base])
         if trees := boosting.boost(x, target, *study.hold_back(rows, self.seed), self.seed):
-            self.logits["boosting"] = (target.start + boosting.predict(trees, x)).clip(-20, 20)
+            self.logits["boosting"] = (target.start + trees.predict()).clip(-20, 20)
 
     def add(self, name: str, logits: np.ndarray) -> None:
         """Record a learner's log-odds, with an intercept for each hashtag and each wide level."""

@@ -41,8 +41,10 @@ class UnitNetwork(Task):
         surplus = len(self.held_back) // _MOST_VALIDATION_ROWS
         self.held_back, self.examples = self.held_back[:: surplus + 1], len(self.rows)
         unseen = [Block.BENDS, Block.EXPOSURE] if use_graph else list(Block)[Block.BENDS :]
-        self.columns = np.flatnonzero(~np.isin(study.blocks, unseen))
-        self.first = nn.Linear(len(self.columns), settings.width)
+        is_seen = ~np.isin(study.blocks, unseen)
+        self.spans = np.flatnonzero(np.diff(np.r_[False, is_seen, False])).reshape(-1, 2)
+        """Where each run of the columns that it sees starts and ends."""
+        self.first = nn.Linear(int(is_seen.sum()), settings.width)
         self.second = nn.Linear(settings.width, settings.width)
         self.encoder = None
         if use_graph:
@@ -81,11 +83,10 @@ class UnitNetwork(Task):
 
     def _represent(self, rows: np.ndarray, messages: Tensor | float) -> tuple[Tensor, Tensor]:
         """The representation [B, width], and the neighbour exposure [B, 1], which it never sees."""
-        features = self.study.features.take(rows, axis=0)
-        hidden = functional.elu(
-            self.first(self._tensor(features.take(self.columns, axis=1))) + messages
-        )
-        exposure = features[:, -1:] * (self.encoder is not None)
+        features = self.study.features
+        seen = np.hstack([features[rows, start:end] for start, end in self.spans])
+        hidden = functional.elu(self.first(self._tensor(seen)) + messages)
+        exposure = features[rows, -1:] * (self.encoder is not None)
         return functional.elu(self.second(hidden)), self._tensor(exposure)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
