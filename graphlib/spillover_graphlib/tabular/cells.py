@@ -88,13 +88,13 @@ def levels(categories: pa.DictionaryArray) -> int:
 
 def sample(column: Column, size: int) -> Column:
     """About so many values from all along a column, none of them null."""
-    present = column.drop_null() if column.null_count else column
+    present = column.drop_null() if 10 * column.null_count > len(column) else column
     if (step := len(present) // size) <= 1:
-        return present
+        return present.drop_null()
     if isinstance(present, pa.Array):
-        return present[::step]
+        return present[::step].drop_null()
     # Arrow joins all chunks before it takes from them.
-    return pa.chunked_array([chunk[::step] for chunk in present.chunks], present.type)
+    return pa.chunked_array([chunk[::step] for chunk in present.chunks], present.type).drop_null()
 
 
 def shown(value: object) -> str:

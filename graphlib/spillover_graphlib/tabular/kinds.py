@@ -130,6 +130,8 @@ class Interpreter:
             typed = self._from_text(column, is_code)
         else:
             typed = _declared(column, self.settings)
+        if typed.kind == Kind.DATE and self.own_missing is None:
+            return _without_placeholders(typed)
         return self._quantity(typed, is_code) if typed.kind == Kind.QUANTITY else typed
 
     def _quantity(self, typed: Typed, is_code: bool) -> Typed:
@@ -145,12 +147,8 @@ class Interpreter:
             found = self.category(values)
             if is_code or cells.levels(found.values) <= 12:
                 return found
-        if codes:
-            is_coded = missing.is_among(values, codes)
-            coded = cells.as_text(pc.if_else(is_coded, values, None))
-            instead = coded if instead is None else pc.coalesce(instead, coded)
-            values = cells.blank_out(values, is_coded)
-        return Typed(Kind.QUANTITY, values, instead)
+        typed = Typed(Kind.QUANTITY, values, instead)
+        return _set_apart(typed, missing.is_among(values, codes)) if codes else typed
 
     def _from_text(self, column: Column, is_code: bool) -> Typed:
         if numbers.are_padded(column):
@@ -308,6 +306,24 @@ def _declared(column: Column, settings: ReadSettings) -> Typed:
         column = pc.divide(column, pa.scalar(1, pa.duration("s")))
     whole = cells.try_cast(column, pa.int64()) if pa.types.is_integer(column.type) else None
     return Typed(Kind.QUANTITY, column.cast(pa.float64(), safe=False) if whole is None else whole)
+
+
+def _without_placeholders(dates: Typed) -> Typed:
+    """A placeholder lies a year or more beyond all real dates."""
+    is_odd = times.is_placeholder(dates.values)
+    if not 0 < cells.count(is_odd) < cells.filled(dates.values):
+        return dates
+    micros, year = dates.values.cast(pa.int64()), 365 * 86_400 * 10**6
+    first, last = (end.as_py() for end in pc.min_max(cells.blank_out(micros, is_odd)).values())
+    is_far = pc.or_(pc.less(micros, first - year), pc.greater(micros, last + year))
+    return _set_apart(dates, is_far) if cells.count(is_far) else dates
+
+
+def _set_apart(typed: Typed, is_code: Column) -> Typed:
+    """The column with some values missing, and kept as what was given instead."""
+    codes = cells.as_text(pc.if_else(is_code, typed.values, None))
+    instead = codes if typed.instead is None else pc.coalesce(typed.instead, codes)
+    return Typed(typed.kind, cells.blank_out(typed.values, is_code), instead)
 
 
 def _labelled(column: Column, labels: Mapping[Any, str]) -> Column:

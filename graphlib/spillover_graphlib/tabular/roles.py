@@ -111,16 +111,21 @@ class OwnTable:
         A number or a date with words or codes in it, such as "Refused" or -99, is missing there.
         If it is missing in several ways, a category `NAME (why missing)` tells them apart.
         """
+        import pandas as pd
+
         wanted = self._wanted(roles, rest)
         measures = [self.columns[head] for _, head, role in wanted if role not in _EXACT]
         settings = self._settings.model_copy(update=self._raw.settled)
         interpreter = Interpreter(settings, self._raw.separator, measures)
-        typed = in_threads(lambda each: self._typed(interpreter, *each), wanted)
-        columns, readings = {}, {}
-        for (name, _, role), found in zip(wanted, typed, strict=True):
-            for reading, values in _parts(name, role, found) if found else ():
-                columns[reading.name], readings[reading.name] = _for_pandas(values), reading
-        frame = pa.table(columns).to_pandas(split_blocks=True, deduplicate_objects=False)
+
+        def convert(each: tuple[str, str, Role]) -> list[tuple[Reading, pd.Series]]:
+            typed = self._typed(interpreter, *each)
+            parts = _parts(each[0], each[2], typed) if typed else ()
+            return [(reading, _to_pandas(values)) for reading, values in parts]
+
+        columns = [part for parts in in_threads(convert, wanted) for part in parts]
+        frame = pd.DataFrame({reading.name: values for reading, values in columns}, copy=False)
+        readings = {reading.name: reading for reading, _ in columns}
         return Taken(frame, readings, self.origin)
 
     def _wanted(self, roles: Mapping[str, Role], rest: Role | None) -> list[tuple[str, str, Role]]:
@@ -160,6 +165,7 @@ class OwnTable:
             raise InputError(f"{self.origin}{place}, column {shown(name)}: {problem}") from None
 
 
+_CODE = r"(-?[\d.]+|\d{4}-\d\d-\d\d)(?: 00:00.*)?"
 _EXACT = (Role.KEY, Role.TIME, Role.SPLIT)
 
 
@@ -203,17 +209,19 @@ def _parts(name: str, role: Role, typed: Typed) -> Iterator[tuple[Reading, Colum
     if instead is None:
         return
     distinct = cells.Distinct.of(instead)
-    codes = distinct.values.filter(cells.matches(distinct.values, r"-?[\d.]+")).to_pylist()
+    spelled = (re.fullmatch(_CODE, text) for text in distinct.values.to_pylist())
+    codes = [found[1] for found in spelled if found]
     reading.note = " or ".join(sorted(codes) + ["a word"] * (len(codes) < len(distinct.values)))
     if (ways := len(distinct.values)) > 1 or cells.filled(instead) < values.null_count:
         why = Reading(f"{name} (why missing)", role, Kind.CATEGORY, 0, ways, part_of=name)
         yield why, distinct.categories(distinct.values)
 
 
-def _for_pandas(values: Column) -> Column:
+def _to_pandas(values: Column) -> "pd.Series":
     """NaN marks a missing number, and a missing yes or no too."""
-    is_exact = pa.types.is_boolean(values.type) or pa.types.is_integer(values.type)
-    return values.cast(pa.float64(), safe=False) if is_exact and values.null_count else values
+    if pa.types.is_boolean(values.type) and values.null_count:
+        values = values.cast(pa.float64())
+    return values.to_pandas(deduplicate_objects=False)
 
 
 def _as_key(heading: str) -> str:

@@ -5,6 +5,7 @@ Arrow takes the clock out of every value at once. Few distinct days remain, and 
 
 import re
 from datetime import date, datetime
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -42,6 +43,7 @@ _PERIOD = re.compile(r"(?i)(\d{4})(?:[- ]?q([1-4])|[-m](\d\d?))")
 _DATE = (
     r"(?i)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?)\.?(?:[T, ].*)?"
     rf"|\d{{4}}(?:[- ]?q[1-4]|[-m]0?[1-9]|[-m]1[0-2])|{_MONTH}[a-z]*[-., ]*\d{{4}}"
+    r"|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d"
     rf"|(?:[a-z]+,? |[\d:]+ [ap]m - )?(?:\d+(?:st|nd|rd|th)?[-./ ]*{_MONTH}[a-z]*[-./, ]*\d\d"
     rf"|{_MONTH}[a-z]*[-./ ]+\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d).{{0,30}}"
 )
@@ -49,6 +51,10 @@ _PACKED = (
     (r"((?:19|20)\d\d)([01]\d)([0-3]\d)", r"\1/\2/\3"),
     (r"([1-3]?\d)([0-3]\d)((?:19|20)\d\d)", r"\1/\2/\3"),
     (r"(1?\d)((?:19|20)\d\d)", r"\2/\1/1"),
+)
+_PLACEHOLDERS = (
+    *("0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"),
+    *("1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"),
 )
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
@@ -67,6 +73,8 @@ def parse_times(column: Column, settings: ReadSettings) -> Column:
     order = settings.date_order or _settled_order(column, spelled, distinct.to_pylist())
     zone_names = _zone_names(settings.timezone)
     days = [_day(re.sub(zone_names, " ", text).strip(), order) for text in distinct.to_pylist()]
+    if not count(matches(distinct, r".*\d{4}.*")):
+        days = _in_one_span(days)
     midnight = pc.take(pa.array(days, pa.date32()), pc.index_in(spelled, distinct))
     clock = pc.extract_regex(column, _CLOCK)
     local = pc.add(midnight.cast(_LOCAL_TIME), _since_midnight(clock))
@@ -177,6 +185,7 @@ def _day(text: str, order: DateOrder) -> date | None:
 
 def _worded_day(text: str) -> date | None:
     """A day that names its month, or is all digits with the year first; never a guessed part."""
+    text = re.sub(r"^(\d\d?)[-/](\d{4})$", r"\2-\1", text)
     if period := _PERIOD.fullmatch(text):
         year, quarter, month = period.groups()
         return _day(f"{year}-{month or 3 * int(quarter) - 2}-1", "ymd")
@@ -192,6 +201,21 @@ def _worded_day(text: str) -> date | None:
     except (ValueError, OverflowError):
         return None
     return early.date() if early == late and early.time() == datetime.min.time() else None
+
+
+def _in_one_span(days: list[date | None]) -> list[date | None]:
+    """Years of two digits in the century that keeps them together: beside 70, 68 is 1968."""
+    years = sorted({day.year for day in days if day})
+    gaps = {later - year: later for year, later in pairwise(years)}
+    if not gaps or years[-1] < 2040 or max(gaps) <= years[0] + 100 - years[-1]:
+        return days
+    first = max(gaps[max(gaps)], 2001)
+    return [day.replace(day.year - 100) if day and day.year >= first else day for day in days]
+
+
+def is_placeholder(times: Column) -> Column:
+    """Whether each is a date that programs write for "never" or "unknown", such as 9999-12-31."""
+    return pc.is_in(times.cast(_LOCAL_TIME), pa.array(_PLACEHOLDERS).cast(_LOCAL_TIME))
 
 
 def _zone_names(timezone: str) -> str:

@@ -85,6 +85,12 @@ def test_value_labels_decide_what_a_code_means(tmp_path, form):
     }
 
 
+def test_what_spss_calls_nominal_is_a_category(tmp_path):
+    frame = pd.DataFrame({"state": [1, 2], "age": [1, 2]})
+    pyreadstat.write_sav(frame, tmp_path / "s", variable_measure={"state": "nominal"})
+    assert take(tmp_path / "s", {}) == {"state": ["1", "2"], "age": [1, 2]}
+
+
 def test_declared_missing_values_are_missing(tmp_path):
     frame = pd.DataFrame({"pay": [10.5, 3, 50, 51]})
     pyreadstat.write_sav(frame, tmp_path / "s", missing_ranges={"pay": [3, {"lo": 50, "hi": 60}]})

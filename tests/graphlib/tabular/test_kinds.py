@@ -38,6 +38,7 @@ def take(values, role=Role.COVARIATE, name="x", **settings):
         (["2016Q1", "2016Q4"], "x", "date"),
         (["Jan 2016", "March 2016"], "x", "date"),
         (["05JAN2016:10:30:00"], "x", "date"),
+        (["03/2016", "12/2016"], "x", "date"),
         (["05jan2016"], "x", "date"),
         ([20160105, 20171231], "x", "date"),
         ([20160105, 20171331], "x", "quantity"),
@@ -58,6 +59,17 @@ def test_words_among_numbers_are_kept_apart_and_not_lost():
 def test_amounts_in_an_unknown_spelling_are_not_passed_off_as_categories():
     with pytest.raises(InputError, match=r"looks like a number.*read\.text_columns"):
         take([f"{amount:.0f}{'KM'[at % 2]}" for at, amount in enumerate(AMOUNTS)])
+
+
+def test_a_date_that_stands_for_never_is_missing():
+    taken = take(["1969-05-01", "1970-01-01", "1971-01-05", "9999-12-31"])
+    assert taken.frame["x"].isna().tolist() == [False, False, False, True]
+    assert taken.readings["x"].note == "9999-12-31"
+
+
+def test_years_of_two_digits_stay_together():
+    born = take(["23/04/48", "23/04/68", "23-Apr-70", "23/04/04"]).frame["x"]
+    assert born.dt.year.tolist() == [1948, 1968, 1970, 2004]
 
 
 def test_a_word_in_two_cases_is_one_category():

@@ -23,6 +23,7 @@ from spillover_graphlib.tabular.layout import HEAD_BYTES, decode, sniff
 from spillover_graphlib.tabular.missing import is_number
 from spillover_graphlib.tabular.names import names_a_code, normalise
 
+_BLOCK_BYTES = 1 << 22
 _ROW_FIXES = (
     'Put quotes round any cell that holds the separator, and write a quote within a cell as "". '
     "If only blank cells at its end are cut off, set read.pad_short_rows=true."
@@ -94,7 +95,9 @@ class _DelimitedFile:
         with suppress(pa.ArrowInvalid):
             columns = pyarrow.csv.read_csv(
                 pa.py_buffer(content),
-                pyarrow.csv.ReadOptions(column_names=names, skip_rows=self.layout.skip_lines),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, skip_rows=self.layout.skip_lines, block_size=_BLOCK_BYTES
+                ),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
                 pyarrow.csv.ConvertOptions(
                     column_types=types, null_values=self._blanks, strings_can_be_null=True

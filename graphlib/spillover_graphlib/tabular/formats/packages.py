@@ -54,6 +54,9 @@ def read_package(
             f"It cannot be read as a .{form} file: {error}. Save it again; if its text is not "
             "UTF-8, set read.encoding."
         ) from None
+    for name, measure in about.variable_measure.items():
+        if measure == "nominal" and name not in labels and frame[name].dtype.kind == "f":
+            frame[name] = frame[name].astype("category")
     return RawTable(from_frame(frame), labels=labels)
 
 
