@@ -115,6 +115,8 @@ COPIES = {
     "rounded log": lambda u: np.log(u["Y"]).round(1),
     "one blank": lambda u: u["Y"].mask(u.index == 5),
     "z-score": lambda u: (u["Y"] - u["Y"].mean()) / u["Y"].std(),
+    "capped": lambda u: u["Y"].clip(upper=12),
+    "zeros for blanks": lambda u: u["Y"].mask(IS_HIDDEN, 0),
     "negative": lambda u: -u["Y"].round(),
     "high and low": lambda u: np.where(u["Y"] > 11, "high", "low"),
     "the arm's name": lambda u: np.where(u["A"], "letter", "nothing"),
@@ -127,6 +129,25 @@ COPIES = {
 def test_a_copy_of_the_outcome_or_the_treatment_stops_the_run(estimate, form, lake):
     with pytest.raises(InputError, match=r"covariate twin .*--covariates"):
         estimate(lake, world(X).assign(W=X, twin=COPIES[form]))
+
+
+@either
+def test_columns_that_add_up_to_the_outcome_stop_the_run(estimate, lake):
+    units = world(X).assign(W=X, before=5 * OF_STATE, after=lambda u: u["before"] + u["Y"])
+    with pytest.raises(InputError, match="covariates before, after, and"):
+        estimate(lake, units)
+
+
+@either
+def test_amounts_declared_as_categories_are_adjusted_for(estimate, lake):
+    pay = pd.Categorical(np.where(IS_HIDDEN, -9, 90_000 + 9_000 * X).astype(int))
+    assert estimate(lake, world(X * ~IS_HIDDEN).assign(pay=pay)) == pytest.approx(2, abs=0.2)
+
+
+def test_a_weight_with_a_suffix_or_declared_as_a_category_stops_the_run():
+    units = world(X).assign(wt_final=pd.Categorical(1 + STATE % 3 / 2))
+    with pytest.raises(InputError, match="wt_final looks like a survey weight"):
+        read_units(units, QUICK.read, "A", "Y", None, linked=False)
 
 
 @either

@@ -11,8 +11,11 @@ _FALSE = ("false", "no", "falsch", "faux", "falso", "onwaar")
 _ONE = (*_TRUE, "1", "1.0", "t", "y", "ja", "oui", "sí", "si", "sim")
 _ZERO = (*_FALSE, "0", "0.0", "-0.0", "f", "n", "nein", "non", "não")
 _ARMS = (
-    ("treated", "treatment", "intervention", "exposed", "clicked", "liked"),
-    ("untreated", "not treated", "control", "placebo", "unexposed", "not clicked", "not liked"),
+    ("treated", "treatment", "intervention", "exposed", "clicked", "liked", "checked"),
+    (
+        *("untreated", "not treated", "control", "placebo", "unexposed"),
+        *("not clicked", "not liked", "unchecked"),
+    ),
 )
 
 

@@ -25,6 +25,9 @@ FEW_LEVELS = 50
 _SAMPLE = 2_000
 _LEAST_REPEATS = 5
 """A word among numbers is an answer of its own if so many rows give it, and otherwise a slip."""
+_OPEN_ENDED = r"(?i)[<>≤≥]=? ?[\d.,]+|[\d.,]+(?: ?\+| (?:or|and) (?:more|older|over|above|less))"
+_CODED = r"^\(?(\d\d?)(?:[.):] | [-–=] )(\pL.*)$"
+"""A code with its label, as in `1. Yes`, `(2) No` and `5 - Very good`."""
 
 
 class Kind(StrEnum):
@@ -89,7 +92,7 @@ class Interpreter:
         """A treatment or an outcome: numbers, or yes and no as 1 and 0. A refusal is missing."""
         column = _plain(column)
         if labels:
-            column, words = self._unlabelled(column, labels)
+            column, words = self._unlabelled(column, _without_midpoint(labels))
             sides = parse_two_sides(words)
             column = sides if cells.filled(sides) == cells.filled(column) else column
         if is_text(column):
@@ -215,7 +218,9 @@ class Interpreter:
         parsed = parse_two_sides(text)
         with distinct.pointing_at_rows():
             if cells.filled(parsed) < cells.filled(text):
-                bare = numbers.without_unit(text)
+                parsed = parse_two_sides(pc.replace_substring_regex(text, _CODED, r"\2"))
+            if cells.filled(parsed) < cells.filled(text):
+                bare = numbers.without_unit(pc.replace_substring_regex(text, _CODED, r"\1"))
                 if _mostly(numbers.looks_numeric, bare):
                     parsed = self._numbers(bare)
             if cells.count(stray := cells.unread(text, parsed)):
@@ -326,6 +331,16 @@ def _set_apart(typed: Typed, is_code: Column) -> Typed:
     return Typed(typed.kind, cells.blank_out(typed.values, is_code), instead)
 
 
+def _without_midpoint(labels: Mapping[Any, str]) -> Mapping[Any, str]:
+    """In the very middle of a scale, "Not sure" is an answer and no refusal."""
+    is_refusal = missing.is_no_answer(pa.array(labels.values(), pa.large_string())).to_pylist()
+    refusals = {code for code, refuses in zip(labels, is_refusal, strict=True) if refuses}
+    scale = [code for code in labels if code not in refusals and not isinstance(code, str)]
+    if len(scale) < 2 or (middle := (min(scale) + max(scale)) / 2) not in refusals:
+        return labels
+    return {**labels, middle: "neither"}
+
+
 def _labelled(column: Column, labels: Mapping[Any, str]) -> Column:
     """Each value's label, and null where it has none."""
     codes = pa.array([re.sub(r"\.0$", "", str(code)) for code in labels], pa.large_string())
@@ -352,7 +367,8 @@ def _with_words(kind: Kind, parsed: Column, text: Column, distinct: Distinct) ->
     is_own = cells.unread(_answers(text), parsed)
     # Many different words, or a number spelled unlike the others, are a second way of writing.
     is_sound = (distinct.counts >= _LEAST_REPEATS) & (cells.count(is_own) <= 12)
-    is_slip = pc.or_kleene(pa.array(np.logical_not(is_sound)), numbers.looks_numeric(text))
+    is_rare = pc.and_not(pa.array(np.logical_not(is_sound)), cells.matches(text, _OPEN_ENDED))
+    is_slip = pc.or_kleene(is_rare, numbers.looks_numeric(text))
     if cells.count(stray := pc.and_kleene(is_own, is_slip)):
         what = f"a date. {times.ADVICE} Otherwise" if kind == Kind.DATE else "a number like the"
         fix = "add it" if kind == Kind.DATE else "rest of the column. Correct it, add it"

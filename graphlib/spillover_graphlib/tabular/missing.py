@@ -13,6 +13,7 @@ _NO_ANSWER = (
     r"(?i)[(\[]?(?:-?\d+[.:)]? *)?(?:"
     r"(?:i )?(?:do ?n[o'’]?t|does ?n[o'’]?t|did ?n[o'’]?t) (?:know|apply|answer|respond|remember)"
     r"|not (?:applicable|available|answered|asked|ascertained|stated|reported|sure|known|in univ)"
+    r"|not interviewed"
     r"|no (?:answer|response|data|opinion)|(?:i )?(?:prefer|rather) not|can(?:no|['’])t (?:say|cho)"
     r"|refus|declined|inap|unknown|unsure|skipped|missing|non-?response"
     r"|(?:dk|dk/?[nr][af]|niu|iap|n\.?/?a\.?|\.[a-z])[)\]]?$"
@@ -34,6 +35,8 @@ _ODDS = 200
 """Values are taken for codes if real ones would fall so by chance less than once in this often."""
 _NEAR = 5
 _GLANCE = 20_000
+_LONG = 9_990
+"""Among real values, only greater codes are suspect: 99 and 999 are common prices."""
 
 
 def is_no_answer(words: Column) -> Column:
@@ -56,10 +59,13 @@ def without_codes(numbers: Column, spellings: Iterable[str]) -> Column:
 
 
 def likely_codes(numbers: Column) -> list[float]:
-    """Usual codes for a missing value, such as 9 or -99, that stand apart from the other values."""
+    """Usual codes for a missing value, such as 9 or -99, that stand apart from the other values.
+
+    A code stands apart if a gap lies between it and the rest, or if it is far commoner than they.
+    """
     seen = sample(numbers, _GLANCE).to_numpy(zero_copy_only=False)
     ends = [end.as_py() or 0 for end in pc.min_max(numbers).values()]
-    if not np.isin([*ends, *seen[seen < -9]], _CODES).any():
+    if not np.isin([*ends, *seen[(seen < -9) | (seen > _LONG)]], _CODES).any():
         return []
     tally = pc.value_counts(numbers.drop_null())
     values, counts = (part.to_numpy().astype(float) for part in tally.flatten())
@@ -69,9 +75,10 @@ def likely_codes(numbers: Column) -> list[float]:
     found = np.zeros(len(values), bool)
     found[: _apart(values, counts, is_code)] = True
     found[len(values) - _apart(-values[::-1], counts[::-1], is_code[::-1]) :] = True
-    for at in np.flatnonzero(is_code & (values < -9) & (counts >= 10)):
-        around = slice(max(at - _NEAR, 0), at + _NEAR + 1)
-        others = counts[around][~is_code[around]]
+    is_odd = (values < (0 if is_code[values < 0].all() else -9)) | (values > _LONG)
+    is_usual = ~is_code & (values != 0)  # Amounts are often 0, right beside a code of -1.
+    for at in np.flatnonzero(is_code & is_odd & (counts >= 10)):
+        others = np.r_[counts[:at][is_usual[:at]][-_NEAR:], counts[at:][is_usual[at:]][:_NEAR]]
         found[at] |= len(others) >= _NEAR and counts[at] > 10 * others.max()
     return values[found].tolist()
 

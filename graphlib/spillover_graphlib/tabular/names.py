@@ -26,8 +26,8 @@ _KEY = re.compile(
 _ROW_NUMBER = re.compile(r"x|v1|n|n[or]\.?|#|obs|index|level0|row(n[or]|num(ber)?|names?)?")
 _WEIGHT = re.compile(
     r"(survey|svy|samp(le|ling)?|design|per(son)?|hh|household|final|post(strat)?|pop(ulation)?"
-    r"|analysis|common|psp|an|[dfip])?\.?(weights?|wgh?ts?|wts?)|wtssall|wtss(nr)?ps|wtfinl"
-    r"|wt(mec|int)\dyr"
+    r"|analysis|common|psp|an|asec|[dfip])?\.?(weights?|wgh?ts?|wts?)"
+    r"(final|norm|raked|trimmed|w(ave)?\d+)?|wtssall|wtss(nr)?ps|wtfinl|wt(mec|int)\dyr"
 )
 
 

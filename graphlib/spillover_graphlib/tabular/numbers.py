@@ -16,6 +16,7 @@ from spillover_graphlib.tabular.cells import (
 
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _AMOUNT = r"(?P<amount>[-+−]?\d(?:[\d.,]*\d)?)"
+_CURRENCY = r"[A-Z]{3} |(?:Rs|Rp|[Kk]r)\.? ?|[A-Z]{1,3}\p{Sc}\pZ?"
 _GAPS = " '’\xa0\u202f\u2009"
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
@@ -45,7 +46,7 @@ def are_whole(numbers: Column) -> bool:
 
 def without_unit(column: Column) -> Column:
     """`34 years` and `USD 1,200` as bare numbers, if the column has just that one unit."""
-    return _without(column, rf"^(?P<word>[A-Z]{{3}} |Rs\.? ?)?{_AMOUNT} ?(?P<unit>[\pL°/²]+\.?)?$")
+    return _without(column, rf"^(?P<word>{_CURRENCY})?{_AMOUNT} ?(?P<unit>[\pL°/²]+\.?)?$")
 
 
 def without_label(column: Column) -> Column:

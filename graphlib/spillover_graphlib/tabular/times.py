@@ -68,6 +68,8 @@ def parse_times(column: Column, settings: ReadSettings) -> Column:
         return times
     if count(matches(column[:64], r"\d\d\pL{3}\d+:.*")):  # SAS writes 05JAN2016:10:30:00.
         column = pc.replace_substring(column, ":", " ", max_replacements=1)
+    if count(matches(column, r".*[年)].*")):
+        column = _respelled(column)
     spelled = _day_parts(column)
     distinct = pc.unique(spelled).drop_null()
     order = settings.date_order or _settled_order(column, spelled, distinct.to_pylist())
@@ -91,7 +93,7 @@ def iso_times(column: Column, settings: ReadSettings) -> "Column | None":
 
 
 def looks_like_date(column: Column) -> Column:
-    return matches(column, _DATE)
+    return matches(_respelled(column), _DATE)
 
 
 def is_clock(column: Column) -> Column:
@@ -144,6 +146,12 @@ def as_utc(column: Column, settings: ReadSettings) -> Column:
             local, settings.timezone, ambiguous="earliest", nonexistent="latest"
         )
     return column.cast(UTC_TIME, safe=False)
+
+
+def _respelled(column: Column) -> Column:
+    """`2016年1月5日` with hyphens, and without the zone name that JavaScript adds."""
+    column = pc.replace_substring_regex(column, r"^(\d{4})年(\d\d?)月(\d\d?)日", r"\1-\2-\3")
+    return pc.replace_substring_regex(column, r"(GMT[-+]\d{4}) \(.*\)$", r"\1")
 
 
 def _day_parts(column: Column) -> Column:

@@ -86,9 +86,16 @@ def test_value_labels_decide_what_a_code_means(tmp_path, form):
 
 
 def test_what_spss_calls_nominal_is_a_category(tmp_path):
-    frame = pd.DataFrame({"state": [1, 2], "age": [1, 2]})
-    pyreadstat.write_sav(frame, tmp_path / "s", variable_measure={"state": "nominal"})
-    assert take(tmp_path / "s", {}) == {"state": ["1", "2"], "age": [1, 2]}
+    frame = pd.DataFrame({"state": [1, 2] * 5, "pay": range(10)})
+    pyreadstat.write_sav(frame, tmp_path / "s", variable_measure=dict.fromkeys(frame, "nominal"))
+    assert take(tmp_path / "s", {}) == {"state": ["1", "2"] * 5, "pay": list(range(10))}
+
+
+def test_not_sure_in_the_middle_of_a_scale_is_an_answer(tmp_path):
+    labels = {"y": {1: "Oppose", 2: "Not sure", 3: "Support", 8: "Don't know"}}
+    frame = pd.DataFrame({"y": [1, 2, 3, 8]})
+    pyreadstat.write_sav(frame, tmp_path / "s", variable_value_labels=labels)
+    assert take(tmp_path / "s", {"y": Role.OUTCOME}) == {"y": [1, 2, 3, None]}
 
 
 def test_declared_missing_values_are_missing(tmp_path):

@@ -39,6 +39,10 @@ def take(values, role=Role.COVARIATE, name="x", **settings):
         (["Jan 2016", "March 2016"], "x", "date"),
         (["05JAN2016:10:30:00"], "x", "date"),
         (["03/2016", "12/2016"], "x", "date"),
+        (["2016年1月5日"], "x", "date"),
+        (["Tue Jan 05 2016 10:00:00 GMT+0100 (Central European Standard Time)"], "x", "date"),
+        ([f"R$ {amount}" for amount in AMOUNTS], "x", "quantity"),
+        ([*map(str, range(18, 80)), "80 or older"], "x", "quantity"),
         (["05jan2016"], "x", "date"),
         ([20160105, 20171231], "x", "date"),
         ([20160105, 20171331], "x", "quantity"),
@@ -65,6 +69,18 @@ def test_a_date_that_stands_for_never_is_missing():
     taken = take(["1969-05-01", "1970-01-01", "1971-01-05", "9999-12-31"])
     assert taken.frame["x"].isna().tolist() == [False, False, False, True]
     assert taken.readings["x"].note == "9999-12-31"
+
+
+@pytest.mark.parametrize(
+    ("written", "read"), [(["(1) Yes", "(2) No"], [1, 0]), (["1 - Low", "2", "3. High"], [1, 2, 3])]
+)
+def test_an_outcome_may_hold_codes_with_their_labels(written, read):
+    assert take(written, Role.OUTCOME).frame["x"].tolist() == read
+
+
+@pytest.mark.parametrize("code", [-1, 99_999])
+def test_a_code_is_found_beside_zeros_or_among_real_amounts(code):
+    assert likely_codes(pa.array(np.r_[[0] * 300, [code] * 30, 50:200_000:700])) == [code]
 
 
 def test_years_of_two_digits_stay_together():

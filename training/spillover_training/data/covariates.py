@@ -11,6 +11,7 @@ from spillover_graphlib.schemas.ingest import ACCOUNTS
 from spillover_graphlib.settings.read import ReadSettings
 from spillover_graphlib.tabular import OwnTable, Role
 from spillover_graphlib.tabular.kinds import FEW_LEVELS, Kind
+from spillover_graphlib.tabular.missing import likely_codes
 from spillover_graphlib.tabular.times import MOST_WAVES
 
 _HEAVY_TAILED = (
@@ -65,10 +66,16 @@ def for_models(covariates: pd.DataFrame) -> pd.DataFrame:
             column = column.astype("category").cat.rename_categories(pd.Timestamp.isoformat)
         columns[name] = column
         levels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else ()
-        if len(levels) > FEW_LEVELS and pd.Index(levels).str.isdecimal().all():
+        if len(levels) > FEW_LEVELS and are_whole_numbers(column):
             is_unique = len(levels) > 0.9 * column.count()
-            columns[name if is_unique else f"{name} (as a number)"] = column.astype(float)
+            amounts = column.astype(float)
+            amounts = amounts.mask(amounts.isin(likely_codes(pa.array(amounts))))
+            columns[name if is_unique else f"{name} (as a number)"] = amounts
     return pd.DataFrame(columns, covariates.index, copy=False)
+
+
+def are_whole_numbers(categories: pd.Series) -> bool:
+    return bool(categories.cat.categories.str.fullmatch(r"-?[0-9]+").all())
 
 
 def account_attributes(build: Snapshot, user_ids: pa.Array) -> pd.DataFrame:

@@ -12,6 +12,9 @@ from spillover_graphlib.errors import InputError, Unanswerable
 _NEARLY_ALL = 0.98
 """A column that explains this much of the variance in ranks is taken for a copy."""
 _MOST_ROWS = 20_000
+_MOST_FITTED = 3_000
+_ROUNDING = 1e-5
+"""The share of variance that rounding may leave unexplained in an exact sum."""
 _LEAST_ROWS = 30
 _FEW_VALUES = 12
 _NEAR = 5
@@ -39,6 +42,8 @@ def refuse_giveaways(
                 f"{treatment.name}, so no unit has a match in the other arm. If it only records "
                 f"the treatment, {fix.format(name)}."
             )
+        if is_ordered:  # A copy may have been capped, or have had its blanks filled with zeros.
+            views.append((_without_commonest(values), True))
         if any(_explained(*view, results) > _NEARLY_ALL for view in views) or (
             _is_cut_from(values, results)
         ):
@@ -47,6 +52,33 @@ def refuse_giveaways(
                 f"and adjusting for it would erase any effect. To go on, {fix.format(name)}. If it "
                 f"was measured before the treatment, list it there too."
             )
+    if parts := _terms_of(results, covariates.iloc[rows]):
+        raise InputError(
+            f"The outcome is a sum or a difference of the covariates {', '.join(parts)}, and "
+            "adjusting for them all would erase any effect. Find the one that was measured after "
+            f"the treatment, and {fix.format('NAME')}."
+        )
+
+
+def _without_commonest(values: np.ndarray) -> np.ndarray:
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return np.where(values == distinct[counts.argmax()], np.nan, values)
+
+
+def _terms_of(outcome: np.ndarray, covariates: pd.DataFrame) -> list[str]:
+    """The covariates that add up to the outcome, as `after` and `before` do to a gain."""
+    numbers = covariates.select_dtypes("number").astype(float)
+    numbers = numbers.loc[:, numbers.isna().mean() <= 0.1]
+    known = np.flatnonzero(np.isfinite(numbers).all(axis=1).to_numpy() & ~np.isnan(outcome))
+    numbers, outcome = numbers.iloc[known[:_MOST_FITTED]], outcome[known[:_MOST_FITTED]]
+    numbers = numbers.loc[:, numbers.std() > 0]
+    if not 1 < numbers.shape[1] <= (len(outcome) - _LEAST_ROWS) / 3 or not np.ptp(outcome):
+        return []
+    terms = ((numbers - numbers.mean()) / numbers.std()).to_numpy()
+    target = (outcome - outcome.mean()) / outcome.std()
+    slopes = np.linalg.lstsq(terms, target)[0]
+    is_exact = np.var(target - terms @ slopes) < _ROUNDING
+    return list(numbers.columns[np.abs(slopes) > 0.01]) if is_exact else []
 
 
 def _as_numbers(column: pd.Series) -> tuple[np.ndarray, bool]:

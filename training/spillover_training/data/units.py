@@ -15,7 +15,7 @@ from spillover_graphlib.tabular import OwnTable, Role, Source, Taken
 from spillover_graphlib.tabular.ids import respelled
 from spillover_graphlib.tabular.kinds import FEW_LEVELS, Kind
 from spillover_graphlib.tabular.names import names_a_key, names_a_weight, names_an_id, normalise
-from spillover_training.data.covariates import for_models
+from spillover_training.data.covariates import are_whole_numbers, for_models
 from spillover_training.data.giveaways import refuse_giveaways
 
 _USUAL_KEYS = ("user_id", "unit_id")
@@ -65,7 +65,7 @@ class Units:
 
 
 def read_units(
-    source: Source,
+    source: "Source | OwnTable",
     settings: ReadSettings,
     treatment: str,
     outcome: str,
@@ -83,7 +83,8 @@ def read_units(
             f"The {', the '.join(reserved)}, the treatment, the outcome and each covariate must be "
             f"different columns; got {', '.join(named)}."
         )
-    table = OwnTable(source, settings, [*reserved, *named])
+    expected = [*reserved, *named]
+    table = source if isinstance(source, OwnTable) else OwnTable(source, settings, expected)
     roles = {treatment: Role.TREATMENT, outcome: Role.OUTCOME}
     roles |= dict.fromkeys(covariates or (), Role.COVARIATE)
     if panel and table.find("time"):
@@ -94,7 +95,7 @@ def read_units(
     rest = Role.COVARIATE if covariates is None else Role.UNUSED
     taken = table.take(roles | ({key: Role.KEY} if key else {}), rest)
     ids, times = _put_in_order(taken, key, roles.get("time") == Role.TIME)
-    _set_aside(taken, len(ids), chosen=covariates is not None)
+    set_aside(taken, len(ids), chosen=covariates is not None)
     return Units(
         table=taken,
         treatment=treatment,
@@ -196,19 +197,19 @@ def _put_in_order(table: Taken, key: str | None, has_times: bool) -> tuple[pa.Ar
     return pa.chunked_array(pa.array(ids)).combine_chunks(), pd.Index(times)
 
 
-def _set_aside(table: Taken, units: int, *, chosen: bool) -> None:
+def set_aside(table: Taken, units: int, *, chosen: bool) -> None:
     """Take out of the covariates those that only tell the units apart, and refuse weights."""
     for name in table.having(Role.COVARIATE):
         reading, column = table.readings[name], table.frame[name]
         is_unique = (reading.levels or 0) > max(_NEARLY_ALL * units, FEW_LEVELS)
-        is_digits = is_unique and column.cat.categories.str.isdecimal().all()
+        is_digits = is_unique and are_whole_numbers(column)
         if reading.kind == Kind.TEXT or (is_unique and (names_an_id(name) or not is_digits)):
             table.recast(name, Role.UNUSED, "an id, or text that rarely repeats")
-        elif chosen or reading.kind != Kind.QUANTITY:
+        elif chosen or reading.kind not in (Kind.QUANTITY, Kind.CATEGORY):
             continue
         elif names_a_key(name, row_numbers=True) and _counts_rows(column):
             table.recast(name, Role.UNUSED, "it only numbers the rows")
-        elif names_a_weight(name) and column.min() >= 0 and column.nunique() > 1:
+        elif names_a_weight(name) and _could_weigh(column):
             raise InputError(
                 f"{table.origin}: the column {name} looks like a survey weight, and estimates "
                 "cannot be weighted yet. For the effect in the sample itself, add --set "
@@ -217,5 +218,13 @@ def _set_aside(table: Taken, units: int, *, chosen: bool) -> None:
             )
 
 
+def _could_weigh(column: pd.Series) -> bool:
+    """A weight with few values may have been declared a category."""
+    values = pd.to_numeric(column.dropna().astype(object), errors="coerce")
+    return bool((values >= 0).all()) and values.nunique() > 1
+
+
 def _counts_rows(column: pd.Series) -> bool:
+    if not pd.api.types.is_numeric_dtype(column):
+        return False
     return column.max() - column.min() + 1 == len(column) and column.is_unique

@@ -55,8 +55,11 @@ def read_package(
             "UTF-8, set read.encoding."
         ) from None
     for name, measure in about.variable_measure.items():
-        if measure == "nominal" and name not in labels and frame[name].dtype.kind == "f":
-            frame[name] = frame[name].astype("category")
+        column = frame[name]
+        is_nominal = measure == "nominal" and name not in labels and column.dtype.kind == "f"
+        # Amounts are often left marked nominal too, but they rarely repeat.
+        if is_nominal and 5 * column.nunique() <= column.count():
+            frame[name] = column.astype("category")
     return RawTable(from_frame(frame), labels=labels)
 
 

@@ -31,7 +31,16 @@ from spillover_training.recommend.data.vocabulary import Vocabulary
 _HEADINGS = {
     Role.TIME: ("time", "timestamp"),
     Role.SPLIT: ("split",),
-    Role.OUTCOME: ("outcome", "rating", "stars", "clicked", "click", "liked"),
+    Role.OUTCOME: (
+        "outcome",
+        "rating",
+        "stars",
+        "clicked",
+        "click",
+        "liked",
+        "is_click",
+        "is_clicked",
+    ),
 }
 _TOP_SHARE = 0.1
 _TRAIN, _VALID, _TEST = range(3)
