@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv pip
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.venv/tools/bin:$(PATH)
+CLUSTER_TESTS := PATH="$(CURDIR)/.venv/ssh/bin:$$PATH" tests/clusters/isolated.sh $(BIN)/python -m pytest -m cluster
 
-.PHONY: setup demo test test-clusters lint docs pins bench-sampler
+.PHONY: setup demo test test-ray-submit test-clusters lint docs pins bench-sampler
 
 setup: .venv/ready
 
@@ -27,9 +28,12 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest $(ARGS)
 
-test-clusters: setup .venv/tools/bin/weed .venv/infra/ready .venv/rayjobs.yaml dist/spark dist/ray
+test-ray-submit: setup .venv/tools/bin/weed .venv/ssh/bin/sshd
+	$(CLUSTER_TESTS) tests/clusters/test_ray.py::test_ray_submit_trains_on_the_cluster
+
+test-clusters: setup .venv/tools/bin/weed .venv/ssh/bin/sshd .venv/infra/ready .venv/rayjobs.yaml dist/spark dist/ray
 	$(BIN)/python -m spillover_jobs.jars --s3 > /dev/null
-	tests/clusters/isolated.sh $(BIN)/python -m pytest -m cluster $(ARGS)
+	$(CLUSTER_TESTS) $(ARGS)
 
 # What a Spark cluster and a Ray cluster are sent, always from today's source.
 .PHONY: dist/spark dist/ray
@@ -69,6 +73,10 @@ pins: | $(BIN)/uv
 # A real S3 server, which the tests of s3:// lakes use when it is there.
 .venv/tools/bin/weed: | setup
 	$(BIN)/python tools/conda_install.py .venv/tools seaweedfs
+
+# What `ray up` and `ray submit` need to reach a node.
+.venv/ssh/bin/sshd: | setup
+	$(BIN)/python tools/conda_install.py .venv/ssh openssh rsync
 
 .venv/pyg-lib: | setup
 	$(BIN)/python tools/conda_install.py $@ python=3.11 'pyg-lib * cpu*' 'pytorch * cpu*' numba
