@@ -257,6 +257,9 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
-        gc.freeze()  # Python would search all that the libraries hold for garbage before it exits.
+        # Freezing spares Python a search for garbage before it exits. Triton, which PyG loads
+        # through PyTorch's compiler, would report each of its frozen objects as a leak.
+        if "triton" not in sys.modules:
+            gc.freeze()
         if received:
             sys.exit(128 + signal.SIGTERM)

@@ -71,6 +71,13 @@ def test_help_imports_no_engine(tmp_path):
     assert imported.isdisjoint(HEAVY)
 
 
+def test_a_command_that_loaded_triton_exits_without_noise():
+    pytest.importorskip("triton")
+    script = "import triton; from spillover.cli import main; main()"
+    result = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
 def test_every_public_name_exists():
     assert all(callable(getattr(spillover, name)) for name in spillover.__all__)
 
