@@ -22,7 +22,7 @@ $(BIN)/uv:
 
 demo: setup
 	@rm -rf demo
-	$(BIN)/spillover simulate tweets --out demo/dumps --users 10000
+	$(BIN)/spillover simulate tweets --out demo/dumps --users 10000 --world everything
 	$(BIN)/spillover run demo/dumps --lake demo/lake --workers 2
 
 test: setup

@@ -1,6 +1,7 @@
 """Install a program from conda-forge into a folder, with no conda: `PREFIX SPEC...`."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -13,3 +14,5 @@ async def main(prefix: str, *specs: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(*sys.argv[1:]))
+    # Rattler's threads sometimes abort the interpreter while it shuts down.
+    os._exit(0)
