@@ -21,7 +21,9 @@ from spillover.simulators.tweets.accounts import draw_accounts
 from spillover.simulators.tweets.timeline import DAY, RETWEET
 from spillover.simulators.tweets.verdicts import draw_verdicts
 from spillover_graphlib.graph.csr import Graph
+from spillover_training.effects.diagnostics.selection import check_posting
 from spillover_training.effects.findings import WITHIN
+from spillover_training.effects.verdict import conclude
 from spillover_training.effects.within.design import within_authors
 from spillover_training.effects.within.posts import Posts
 from spillover_training.stats.intervals import Dependence
@@ -62,9 +64,11 @@ def on_arrays(world: str, users: int, seed: int) -> dict[str, float]:
         return {"headline": False}
     # The figure is for the treated posts whose author has an untreated one on the hashtag.
     has_baseline = np.bincount(posts.series, ~posts.treated)[posts.series] > 0
+    conclude(found, is_tweets=True)
+    check_posting(found, posts)
     failed = any(check["passed"] is False for check in found.checks)
     truth = effects[posts.treated & has_baseline].mean()
-    return _scored(row, truth, not failed, failed) | {"share": found.facts["within_share"]}
+    return _scored(row, truth, row["headline"], failed) | {"share": found.facts["within_share"]}
 
 
 def on_commands(world: str, users: int, seed: int) -> dict[str, float]:

@@ -8,6 +8,7 @@ for this call, as `{"training.workers": 2}`), raise `InputError` for bad input, 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from spillover.arguments import with_checked_arguments
@@ -49,12 +50,17 @@ def run(
             results["ingest"] = ingest(dumps, accounts=accounts, **shared)
             results["build"] = build(**shared)
         with reusing():
-            for question in (effects, recommend, policy):
+            questions = {
+                each.__name__: partial(each, name="tweets") for each in (effects, recommend, policy)
+            }
+            for study in results["build"].facts["studies"]:
+                questions[f"effects: {study}"] = partial(effects, study=study)
+            for title, question in questions.items():
                 try:
-                    results[question.__name__] = question(name="tweets", **shared)
+                    results[title] = question(**shared)
                 except Unanswerable as reason:
                     answer = Result(f"Not answered. {reason}", {"declined": str(reason)})
-                    results[question.__name__] = answer
+                    results[title] = answer
         results["report"] = report(**shared)
     return Result(
         "\n\n".join(f"{step.upper()}\n{result.summary}" for step, result in results.items()),
@@ -121,13 +127,22 @@ def effects(
     outcome: str | None = None,
     covariates: Sequence[str] | None = None,
     directed: bool = False,
+    exposure: str | None = None,
+    where: str | None = None,
+    by: str | None = None,
+    study: str | None = None,
     cluster: str | None = None,
     name: str | None = None,
     workers: int | None = None,
     config: Config = None,
     settings: Overrides = None,
 ) -> Result:
-    """Estimate what exposure to a hashtag caused, or what a treatment in your own table did."""
+    """Estimate what exposure to a hashtag caused, or what a treatment in your own table did.
+
+    On a lake, `treatment`, `outcome`, `exposure`, `where` and `by` are Spark SQL over a post and
+    its author. `study` names such a question that the last build prepared.
+    """
+    from spillover import sql
     from spillover_training.effects import job
 
     chosen = _settings(config, settings, {"training.workers": workers})
@@ -136,6 +151,11 @@ def effects(
         Lake(lake),
         chosen,
         name=name,
+        sql=sql,
+        exposure=exposure,
+        where=where,
+        by=by,
+        study=study,
         cluster=cluster,
         **_study(units, edges, treatment, outcome, covariates, directed),
     )

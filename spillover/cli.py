@@ -36,8 +36,10 @@ Name = Annotated[str | None, _option("TEXT", "The run's name; a run replaces onl
 Accounts = Annotated[str | None, _option("FILE", "user_id and attributes, such as party.")]
 Units = Annotated[str | None, _option("FILE", "Your own table: id, treatment, outcome and more.")]
 Edges = Annotated[str | None, _option("FILE", "source and target ids.")]
-Treatment = Annotated[str | None, _option("COL", "The binary treatment in --units.")]
-Outcome = Annotated[str | None, _option("COL", "The outcome in --units.")]
+Treatment = Annotated[
+    str | None, _option("COL", "A yes-or-no column, or on a lake SQL over a post.")
+]
+Outcome = Annotated[str | None, _option("COL", "A numeric column, or on a lake SQL over a post.")]
 Covariates = Annotated[str | None, _option("A,B,...", "By default, all other columns.")]
 NewCutoff = Annotated[bool, Option("--new-cutoff", help="Choose the default cutoff again.")]
 Directed = Annotated[bool, Option("--directed", help="A source acts on its target only.")]
@@ -118,13 +120,17 @@ def effects(
     outcome: Outcome = None,
     covariates: Covariates = None,
     directed: Directed = False,
+    exposure: Annotated[str | None, _option("SQL", "The posts whose retweet exposes.")] = None,
+    where: Annotated[str | None, _option("SQL", "Study only the rows that meet this.")] = None,
+    by: Annotated[str | None, _option("COL", "Also study each group of this column.")] = None,
+    study: Annotated[str | None, _option("NAME", "A question that build.studies prepared.")] = None,
     cluster: Annotated[str | None, _option("COL", "Groups in --units that share noise.")] = None,
     name: Name = None,
     workers: Workers = None,
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
-    """Estimate what a hashtag, or your own treatment, caused."""
+    """Estimate what a hashtag, or any treatment in a lake or a table, caused."""
     print(_call("effects", locals()))
 
 

@@ -115,6 +115,15 @@ _POST = (
     column("hashtag", STRING, "The hashtag."),
     column("at", TIME, "When the tweet was posted."),
 )
+_TREATMENT = (
+    column("treated", BOOL, "Whether the author had been exposed to the hashtag by then."),
+    column(
+        "neighbour_exposure",
+        DOUBLE,
+        "The share of the author's pre-cutoff neighbours (retweeted or retweeting) who had "
+        "retweeted the hashtag between the cutoff and then; null without neighbours.",
+    ),
+)
 _OUTCOME = (
     column("outcome", DOUBLE, "The tweet's sentiment."),
     column(
@@ -132,13 +141,7 @@ EXPOSURES = Table(
     (
         column("unit_id", STRING, "`tweet_id#hashtag`."),
         *_POST,
-        column("treated", BOOL, "Whether the author had been exposed to the hashtag by then."),
-        column(
-            "neighbour_exposure",
-            DOUBLE,
-            "The share of the author's pre-cutoff neighbours (retweeted or retweeting) who had "
-            "retweeted the hashtag between the cutoff and then; null without neighbours.",
-        ),
+        *_TREATMENT,
         *_OUTCOME,
     ),
 )
@@ -148,6 +151,34 @@ EARLIER_POSTS = Table(
     "build",
     "own-worded, scored tweet before the cutoff, and one of its hashtags",
     (*_POST, *_OUTCOME),
+)
+
+STUDY_UNITS = Table(
+    "study_units",
+    "build",
+    "unit of a study in `build.studies`, or such a post from before the cutoff",
+    (
+        column("study", STRING, "The study's name."),
+        column("unit_id", STRING, "`tweet_id`, or `tweet_id#hashtag` where hashtags expose."),
+        *_POST,
+        column("treated", BOOL, "Whether it meets the treatment, or its author had been exposed."),
+        _TREATMENT[1],
+        column("outcome", DOUBLE, "The value of the outcome."),
+        column("exposed_at", TIME, "When its author was first exposed, or next treated."),
+        column("group", STRING, "The value of `by`."),
+        column("counts_age", DOUBLE, "Days from the post to the last sight of its counts."),
+        *(
+            column(f"post_{name}", kind, f"Its {what}, if that is a covariate.")
+            for name, kind, what in (
+                ("kind", STRING, "kind"),
+                ("sentiment", DOUBLE, "sentiment"),
+                ("topic", STRING, "topic"),
+                ("hashtags", INT, "number of hashtags"),
+                ("mentions", INT, "number of mentions"),
+                ("urls", INT, "number of links"),
+            )
+        ),
+    ),
 )
 
 TOPICS = Table(
@@ -224,6 +255,7 @@ TABLES = (
     USER_COVARIATES,
     EXPOSURES,
     EARLIER_POSTS,
+    STUDY_UNITS,
     TOPICS,
     TOPIC_SCORES,
     TWEET_TOPICS,

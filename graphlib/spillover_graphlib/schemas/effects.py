@@ -2,7 +2,9 @@
 
 from spillover_graphlib.schemas.table import BOOL, DOUBLE, LONG, STRING, column, result_table
 
-_STUDY = column("study", STRING, "`all`, or a hashtag; the hashtag #all is written `#all`.")
+_STUDY = column(
+    "study", STRING, "`all`, a hashtag or a group of `--by`; one called all is written `#all`."
+)
 
 EFFECTS = result_table(
     "effects",

@@ -19,6 +19,16 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 TopicCount = Annotated[int, Field(ge=2, le=200)]
 
 
+class Question(Section):
+    """A study of the lake's posts, in Spark SQL. What is left out keeps the default's meaning."""
+
+    treatment: str | None = None
+    outcome: str | None = None
+    exposure: str | None = None
+    where: str | None = None
+    by: str | None = None
+
+
 class BuildSettings(Section):
     """The study's design, the graph and the text mining."""
 
@@ -33,6 +43,9 @@ class BuildSettings(Section):
     hashtag. `source_post`: an account that its author retweeted before the cutoff posted it."""
     hashtags: Names = ()
     """Study only these hashtags, in any letter case and with or without `#`. Empty, all of them."""
+    studies: dict[str, Question] = {}  # noqa: RUF012
+    """Questions to prepare for `effects --study NAME`, each with any of `treatment`, `outcome`,
+    `exposure`, `where` and `by`: `{tags: {treatment: "size(hashtags) > 0", outcome: likes}}`."""
     regions: dict[str, Names] | None = None
     """Your own regions, each with the place names that mean it, in place of the built-in ones:
     `{coast: [Mombasa, Lamu], capital: [Nairobi]}`."""

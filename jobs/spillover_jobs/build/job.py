@@ -22,6 +22,7 @@ from spillover_jobs.ingest.handle_ids import known_ids, with_ids
 from spillover_jobs.spark.engine import Engine, start_engine
 from spillover_jobs.spark.transforms import stack
 from spillover_jobs.studies.exposures import exposures
+from spillover_jobs.studies.questions import write_studies
 
 _SAIL_BYTES = 1 << 30
 _SAIL_BYTES_FOR_ROW = 800
@@ -129,6 +130,9 @@ def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
         )
         engine.replace(schemas.EXPOSURES, units)
         engine.replace(schemas.EARLIER_POSTS, earlier_posts)
+
+    with step.timed("studies"):
+        write_studies(engine, ingested, cutoff)
 
     with step.timed("phrases"):
         groups = _groups(accounts, regions, plan.phrase_group)

@@ -34,7 +34,7 @@ def event_study(spans: pd.DataFrame, outcome: str) -> Figure:
     axes.axvline(0, color=MUTED, linewidth=0.8, linestyle=":")
     axes.vlines(days, spans["ci_low"], spans["ci_high"], colours)
     axes.scatter(days, spans["estimate"], color=colours, zorder=3)
-    axes.set(xlabel="Days from the author's first exposure", ylabel=f"Change in {outcome}")
+    axes.set(xlabel="Days from the author's treatment", ylabel=f"Change in {outcome}")
     return figure
 
 

@@ -11,8 +11,8 @@ from spillover_graphlib.schemas import effects as tables
 
 _WITHIN_METHODS = (
     "Authors were compared with themselves by the imputation estimator (Borusyak, Jaravel and "
-    'Spiess, "Revisiting Event Study Designs"), with an intercept for each author and hashtag, '
-    "and one for each hashtag and period, both fitted to untreated posts."
+    'Spiess, "Revisiting Event Study Designs"), with intercepts for authors and for periods '
+    "(on each hashtag, in a study of hashtags) that were fitted to untreated posts."
 )
 _ON_CHECKS = {
     "within": "The headline stands or falls by the check of an earlier trend. The negative "
@@ -85,16 +85,20 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     effects = effects.assign(
         other=~effects["estimator"].isin([plots.AIPW, plots.WITHIN]), tag=effects["study"] != "all"
     ).sort_values(["tag", "study", "other", "estimator", "estimand"])
-    by_tag = [note for note in facts["notes"] if note.startswith("#")]
+    by, question = facts.get("by"), facts.get("question", {})
+    by_tag = [note for note in facts["notes"] if note.startswith(f"{by} = " if by else "#")]
+    is_by_hashtag = not (question.get("treatment") or question.get("exposure"))
     events, checks = (rows[rows["study"] == "all"] for rows in (events, checks))
 
-    blocks: list[str | Chart | Grid] = [_UNIT] if facts["source"] == "tweets" else []
+    blocks: list[str | Chart | Grid] = []
+    if facts["source"] == "tweets":
+        blocks.append(_UNIT if is_by_hashtag else "A unit is a post in its author's own words.")
     blocks += [facts["finding"], facts["trust"]]
     if len(events):
         blocks.append(
             Chart(
-                "Tone before and after exposure",
-                "Each author is compared with themselves, with 95% intervals. Before exposure the "
+                "The outcome before and after treatment",
+                "Each author is compared with themselves, with 95% intervals. Before treatment the "
                 "points should lie at zero. Each point is a span of time, at its posts' mean.",
                 plots.event_study(events.sort_values("event_time"), facts["outcome"]),
             )
@@ -114,8 +118,10 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     )
     if (studies := effects[effects["headline"]])["tag"].any():
         names = ("#" + studies["study"].str.lstrip("#")).where(studies["tag"], "all hashtags")
+        names = studies["study"] if by else names
         figure = plots.forest(studies, names, ~studies["tag"], facts["outcome"])
-        blocks.append(Chart("The effect of each top hashtag", "With 95% intervals.", figure))
+        title = f"The effect by {by}" if by else "The effect of each top hashtag"
+        blocks.append(Chart(title, "With 95% intervals.", figure))
     sizes = {"effective_treated": 0, "effective_controls": 0}
     listed = effects[~effects["tag"] | ~effects["other"]].round(sizes)
     blocks += [

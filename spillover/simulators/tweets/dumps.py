@@ -12,7 +12,8 @@ from pyarrow import fs
 
 from spillover.simulators.tweets import worlds
 from spillover.simulators.tweets.accounts import MINORITY_REGION, Accounts, draw_accounts
-from spillover.simulators.tweets.records import Records
+from spillover.simulators.tweets.questions import plant_questions
+from spillover.simulators.tweets.records import Records, user_id
 from spillover.simulators.tweets.study import LARGEST_EFFECT, Study, plant
 from spillover.simulators.tweets.timeline import DAY, DAYS, RETWEET, START, draw_timeline
 from spillover.simulators.tweets.verdicts import Verdicts, draw_verdicts
@@ -28,7 +29,7 @@ _REPEAT_EVERY = 200
 """Streams deliver some tweets twice; here, one in so many."""
 _BATCH = 4096
 _DUMP = "simulated-{}.jsonl.gz"
-_TRUTH = "truth.json"
+_TRUTH, _ACCOUNTS = "truth.json", "simulated-accounts.csv"
 
 
 def simulate_tweets(
@@ -46,14 +47,15 @@ def simulate_tweets(
         out: A new or empty folder, or one with an earlier simulation, which is replaced.
         users: How many accounts; in the election, each posts at least once.
         seed: The same seed gives the same bytes.
-        world: `election`, or traits of `worlds.TRAITS` joined by commas.
+        world: `election`, `questions`, or traits of `worlds.TRAITS` joined by commas.
         effect: What having retweeted a hashtag adds to the sentiment of own tweets that use it.
         tweets_per_user: For the election; by default that of 3.2M tweets by 2,187,334 users.
     """
-    traits = None if world == "election" else worlds.read_traits(world)
+    is_election = world == "election"
+    traits = None if world in ("election", "questions") else worlds.read_traits(world)
     if tweets_per_user is None:
-        tweets_per_user = worlds.TWEETS_PER_USER if traits else TWEETS_PER_USER
-    elif traits:
+        tweets_per_user = TWEETS_PER_USER if is_election else worlds.TWEETS_PER_USER
+    elif not is_election:
         raise InputError("tweets_per_user is for the election; other worlds set their own pace.")
     _check(users, seed, effect, tweets_per_user)
     system, folder = storage.filesystem(out)
@@ -61,19 +63,32 @@ def simulate_tweets(
     rng = np.random.default_rng(seed)
     with progress.stage("simulate: plan"):
         accounts, verdicts = draw_accounts(users, rng), draw_verdicts(rng)
-        if traits:
+        planted = None
+        if world == "questions":
+            planted = plant_questions(accounts, verdicts, effect, rng)
+            study = planted.study
+        elif traits:
             study = worlds.draw_world(accounts, traits, verdicts, effect, rng)
         else:
             timeline = draw_timeline(accounts, round(users * tweets_per_user), rng)
             study = plant(accounts, timeline, verdicts, effect, rng)
     with progress.stage("simulate: write"):
-        records = _write(system, folder, Records(accounts, study, verdicts, rng))
-    truth = _truth(accounts, study, verdicts) | {
-        "world": world,
-        "requested_effect": effect,
-        "records": records,
-        "seed": seed,
-    }
+        counts = planted.retweets if planted else None
+        records = _write(system, folder, Records(accounts, study, verdicts, rng, counts))
+        if planted:
+            rows = (f"{user_id(user)},{party}\n" for user, party in enumerate(planted.party))
+            table = "".join(["user_id,party\n", *rows]).encode()
+            storage.write_bytes(f"{storage.absolute(out)}/{_ACCOUNTS}", table)
+    truth = (
+        _census(accounts, study)
+        | (planted.truth if planted else _truth(study, verdicts))
+        | {
+            "world": world,
+            "requested_effect": effect,
+            "records": records,
+            "seed": seed,
+        }
+    )
     storage.write_bytes(f"{storage.absolute(out)}/{_TRUTH}", json.dumps(truth, indent=2).encode())
     return Result(_summary(truth, storage.absolute(out)), truth)
 
@@ -104,7 +119,7 @@ def _clear(system: fs.FileSystem, folder: str) -> None:
     found = system.get_file_info(fs.FileSelector(folder, allow_not_found=True))
     names = sorted(entry.base_name for entry in found)
     dumps = [name for name in names if fnmatch(name, _DUMP.format("2019-??-??"))]
-    own = {*dumps, _TRUTH} if dumps else set()
+    own = {*dumps, _TRUTH, _ACCOUNTS} if dumps else set()
     if others := [name for name in names if name not in own]:
         raise InputError(
             f"{folder} already holds other files, such as {others[0]}, which would mix with the "
@@ -136,7 +151,7 @@ def _write(system: fs.FileSystem, folder: str, records: Records) -> int:
     return written
 
 
-def _truth(accounts: Accounts, study: Study, verdicts: Verdicts) -> dict[str, Any]:
+def _truth(study: Study, verdicts: Verdicts) -> dict[str, Any]:
     """Figures over the study's units, in the scores that VADER gives the written words."""
     timeline = study.timeline
     rows = np.repeat(np.arange(len(timeline)), study.units)
@@ -150,10 +165,16 @@ def _truth(accounts: Accounts, study: Study, verdicts: Verdicts) -> dict[str, An
         "difference_in_means": (
             float(with_[treated].mean() - without[~treated].mean()) if compared else None
         ),
-        "cutoff": datetime.fromtimestamp(timeline.cutoff, UTC).isoformat(),
         "units": len(rows),
         "treated_units": int(treated.sum()),
         "treated_authors": len(np.unique(timeline.user[rows[treated]])),
+    }
+
+
+def _census(accounts: Accounts, study: Study) -> dict[str, Any]:
+    timeline = study.timeline
+    return {
+        "cutoff": datetime.fromtimestamp(timeline.cutoff, UTC).isoformat(),
         "users": len(np.unique(timeline.user)),
         "tweets": len(timeline),
         "retweets": int((timeline.kind == RETWEET).sum()),
@@ -163,9 +184,11 @@ def _truth(accounts: Accounts, study: Study, verdicts: Verdicts) -> dict[str, An
 
 
 def _summary(truth: dict[str, Any], folder: str) -> str:
+    wrote = f"Wrote {truth['tweets']:,} tweets by {truth['users']:,} users to {folder}.\n"
+    if "effect" not in truth:
+        return f"{wrote}The planted effects are in {_TRUTH}, and the parties in {_ACCOUNTS}."
     naive = truth["difference_in_means"]
-    return (
-        f"Wrote {truth['tweets']:,} tweets by {truth['users']:,} users to {folder}.\n"
+    return wrote + (
         f"Planted effect on sentiment: {truth['effect']:+.3f}, with {truth['treated_units']:,} of "
         f"{truth['units']:,} units treated."
         + ("" if naive is None else f" Confounding makes the difference in means {naive:+.3f}.")

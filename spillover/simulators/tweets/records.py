@@ -79,7 +79,7 @@ _FRAMES, _HINDI_FRAMES = (
 )
 
 
-def _user_id(user: Any) -> Any:
+def user_id(user: Any) -> Any:
     return 100_000_000 + 7_919 * user
 
 
@@ -91,8 +91,15 @@ class Records:
     """Writes any rows of a study's timeline, the same wherever they are embedded."""
 
     def __init__(
-        self, accounts: Accounts, study: Study, verdicts: Verdicts, rng: np.random.Generator
+        self,
+        accounts: Accounts,
+        study: Study,
+        verdicts: Verdicts,
+        rng: np.random.Generator,
+        retweets: np.ndarray | None = None,
     ) -> None:
+        """With `retweets` [tweets], they are as a later fetch gives them, with those counts."""
+        self.retweets = retweets
         self.accounts, self.timeline, self.verdicts = accounts, study.timeline, verdicts
         self.level = study.level
         self.dice = rng.integers(240, size=(len(self.timeline), 5), dtype=np.uint8)
@@ -127,7 +134,7 @@ class Records:
                 extra = f',"retweeted_status":{embedded[source]}'
             elif what == REPLY:
                 content = _content(f"@user{author} {text}", tags, author)
-                reply = _REPLY % (source_id, source_id, _user_id(author), _user_id(author), author)
+                reply = _REPLY % (source_id, source_id, user_id(author), user_id(author), author)
             else:
                 content = _content(text, tags, NONE)
                 if what == QUOTE:
@@ -135,6 +142,10 @@ class Records:
                     extra += f',"quoted_status":{embedded[source]}'
             lang, quotes = "hi" if hindi else "en", "true" if what == QUOTE else "false"
             status = _STATUS % (_stamp(at), tweet_id, tweet_id, _CLIENTS[client], lang, at, quotes)
+            if self.retweets is not None:
+                count = f'"retweet_count":{self.retweets[rows[len(lines)]]}'
+                status = status.replace('"retweet_count":0', count)
+                status = status.replace(f'"timestamp_ms":"{at}000",', "")
             lines.append(f'{{{status},{content},{reply},"user":{{{profile}}}{extra}}}')
         return lines
 
@@ -165,12 +176,12 @@ class Records:
         return [
             _USER
             % (
-                *(user_id, user_id, user, user, _LOCATIONS[location]),
+                *(number, number, user, user, _LOCATIONS[location]),
                 *("true" if followers > 50_000 else "false", followers, friends),
                 *(followers // 120, statuses // 2, statuses, _stamp(made_at)),
             )
-            for user, user_id, made_at, location, followers, friends, statuses in zip(
-                *(column.tolist() for column in (users, _user_id(users), made)),
+            for user, number, made_at, location, followers, friends, statuses in zip(
+                *(column.tolist() for column in (users, user_id(users), made)),
                 *(column[users].tolist() for column in columns),
                 strict=True,
             )
@@ -197,8 +208,8 @@ def _entities(text: str, tags: list[str], mentioned: int) -> str:
             hashtags.append(f'{{"text":{quoted(tag)},"indices":[{start},{end}]}}')
     mention = ""
     if mentioned != NONE:
-        start, user_id = text.index("@"), _user_id(mentioned)
+        start, number = text.index("@"), user_id(mentioned)
         indices = f"[{start},{start + len(f'@user{mentioned}')}]"
-        mention = f"{{{_MENTION % (mentioned, mentioned, user_id, user_id, indices)}}}"
+        mention = f"{{{_MENTION % (mentioned, mentioned, number, number, indices)}}}"
     found = f'"hashtags":[{",".join(hashtags)}],"user_mentions":[{mention}]'
     return f'"entities":{{{found},"urls":[],"symbols":[]}}'

@@ -41,8 +41,8 @@ def read_traits(world: str) -> set[str]:
     traits = {name.strip().lower().replace(" ", "-").replace("_", "-") for name in world.split(",")}
     if unknown := traits - {*TRAITS, "everything"}:
         raise InputError(
-            f"There is no world called '{min(unknown)}'. Choose election, everything, or one or "
-            f"more of: {', '.join(TRAITS)}."
+            f"There is no world called '{min(unknown)}'. Choose election, questions, "
+            f"everything, or one or more of: {', '.join(TRAITS)}."
         )
     return traits | (_EVERYTHING if "everything" in traits else set())
 
@@ -170,7 +170,7 @@ def draw_world(
     follower, at = follower[order].astype(int), START + (day[order] * DAY).astype(np.int64)
     is_post, tone = order < len(tone), np.pad(tone, (0, retweets.shape[1]))[order]
     user, hashtag = world.user[follower], world.hashtag[follower]
-    parent = _parents(2 * hashtag + world.camp[follower], user, at, is_post, rng)
+    parent = recent_posts(2 * hashtag + world.camp[follower], user, at, is_post, rng)
     kept = is_post | (parent != NONE)
     parent = np.where(is_post, NONE, (np.cumsum(kept) - 1)[parent])[kept]
     follower, at, is_post, tone = follower[kept], at[kept], is_post[kept], tone[kept]
@@ -192,7 +192,7 @@ def draw_world(
     return Study(timeline, 1 * (is_post & (at >= cutoff)), exposed(timeline)[:, 0], levels)
 
 
-def _parents(
+def recent_posts(
     audience: np.ndarray,
     user: np.ndarray,
     at: np.ndarray,
@@ -200,7 +200,7 @@ def _parents(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """For each tweet, one of the last posts by another user for the same audience; else `NONE`."""
-    stamps = audience * (_DAYS * DAY) + at - START
+    stamps = audience * (at.max() + 1) + at
     offered = np.flatnonzero(is_post)
     offered = offered[np.argsort(stamps[offered], kind="stable")]
     place = np.searchsorted(stamps[offered], stamps) - rng.geometric(0.15, len(at))

@@ -8,6 +8,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchmarks.effects_tweets import draw_posts, on_arrays
+from spillover_training.effects.diagnostics.selection import check_counts, check_posting
+from spillover_training.effects.verdict import conclude
 from spillover_training.effects.within.context import post_context
 from spillover_training.effects.within.design import within_authors
 from spillover_training.effects.within.imputation import Imputation
@@ -23,9 +25,12 @@ def test_imputation_equals_dense_least_squares(seed, count):
     outcome, baseline = rng.normal(size=count), rng.random(count) < 0.6
     assume(baseline.any())
     design = np.hstack([np.eye(12)[series], np.eye(6)[period]])
+    traits = rng.normal(size=(count, 2 * (count > 60)))
+    spanned = design @ np.linalg.pinv(design[baseline]) @ design[baseline]
+    estimable = ~baseline & np.isclose(spanned, design).all(axis=1)
+    design = np.hstack([design, traits])
     solver = np.linalg.pinv(design[baseline])
-    estimable = ~baseline & np.isclose(design @ solver @ design[baseline], design).all(axis=1)
-    fit = Imputation(series, period, outcome, baseline)
+    fit = Imputation(series, period, outcome, baseline, traits)
     np.testing.assert_array_equal(fit.can_impute, estimable)
     assume(estimable.any())
 
@@ -51,10 +56,10 @@ def test_the_context_equals_a_loop_over_the_other_authors(seed):
         near = [i for i in same[max(place - 10, 0) : place + 11] if node[i] != node[row]]
         own = [i for i in same if node[i] == node[row] and posts.at[i] < 0]
         expected = {
-            "tone_of_nearest_20": posts.outcome[near].mean(),
+            "outcome_of_nearest_20": posts.outcome[near].mean(),
             "treated_of_nearest_20": posts.treated[near].mean(),
-            "earlier_hashtag_tone": posts.outcome[own].mean() if own else np.nan,
-            "log_earlier_hashtag_posts": np.log1p(len(own)),
+            "earlier_outcome": posts.outcome[own].mean() if own else np.nan,
+            "log_earlier_posts": np.log1p(len(own)),
         }
         assert dict(found.loc[row, list(expected)]) == pytest.approx(expected, nan_ok=True)
 
@@ -102,3 +107,27 @@ def test_authors_who_post_once_leave_the_lead_to_the_other_design():
     posts = Posts(everyone, 0 * everyone, everyone + 1.0, everyone / 100, everyone % 2 * 500.0)
     found = within_authors(posts, Dependence.of(everyone, None))
     assert (found.facts["design"], found.effects) == ("between", [])
+
+
+@pytest.mark.parametrize("world", ["newcomers", "bursts"])
+def test_posting_is_checked_and_bounded_when_exposure_silences_the_unhappy(world):
+    def checked(posts):
+        found = within_authors(posts, Dependence.of(posts.node, None))
+        conclude(found, is_tweets=True)
+        check_posting(found, posts)
+        return found
+
+    posts = draw_posts(world, 8000, 1)[0]
+    assert checked(posts).checks[-1]["passed"] is True
+    silent = posts.treated & (posts.outcome < np.quantile(posts.outcome[posts.treated], 0.3))
+    found = checked(posts.subset(~silent))
+    assert found.checks[-1]["passed"] is False
+    assert found.facts["posting_ratio"] == pytest.approx(0.7, abs=0.1)
+    assert found.sensitivity[0]["ci_low"] < 0 < found.facts["ci_low"]
+
+
+def test_counts_from_a_stream_take_the_headline_away():
+    found = within_authors(*draw_posts("plain", 2000, 1)[:2])
+    check_counts(found, np.r_[np.zeros(80), np.ones(20)])
+    conclude(found, is_tweets=True)
+    assert (found.facts["refuted_by"], found.facts["estimate"]) == (["counts_age"], None)

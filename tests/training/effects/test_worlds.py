@@ -40,11 +40,17 @@ def test_the_headline_is_right_where_comparing_people_is_wrong(hard):
     assert "no more than an association" in result.summary
 
 
+def test_policy_does_not_call_a_confounded_comparison_causal(hard):
+    result = spillover.policy(hard[0])
+    assert not result["policy_values"]["supported"].any()
+    assert "They are associations" in result.summary
+
+
 def test_the_report_shows_the_event_study_and_the_checks(hard):
     lake = hard[0]
     spillover.report(lake)
     page = (lake / "report.html").read_text()
-    for words in ("Tone before and after exposure", "The checks", "FAILED", "Borusyak"):
+    for words in ("The outcome before and after treatment", "The checks", "FAILED", "Borusyak"):
         assert words in page
 
 
@@ -66,5 +72,5 @@ def test_a_hidden_stance_among_single_posts_gives_no_headline(tmp_path, quick):
     assert not result["effects"]["headline"].any()
     assert result.facts["estimate"] is None
     assert verdicts(result)["later_exposure"] is False
-    assert result.summary.startswith("No effect of exposure to a hashtag on sentiment can be")
+    assert result.summary.startswith("No effect can be given of exposure to a hashtag")
     assert "later_exposure failed" in result.summary

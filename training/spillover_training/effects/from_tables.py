@@ -1,6 +1,7 @@
 """Reads a study from a user's own tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,43 +10,44 @@ import pyarrow as pa
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.tabular import Role, Source
-from spillover_graphlib.tabular.names import find_column
+from spillover_graphlib.tabular import Role, Taken
+from spillover_graphlib.tabular.names import find_column, no_such_column
 from spillover_training.data.units import Units, read_edges, read_units
 from spillover_training.effects.designs.clusters import Clusters, find_clusters
-from spillover_training.effects.inputs import Input, find_placebo
+from spillover_training.effects.inputs import Input, as_groups, find_placebo
 from spillover_training.effects.learners.features import Observations
+from spillover_training.effects.request import Request
 from spillover_training.effects.study import check_answerable
 
+RowsWhere: TypeAlias = Callable[[pd.DataFrame, str], tuple[np.ndarray, frozenset[str]]]
+"""Gives the rows that meet a condition in SQL, and the columns that it reads."""
 
-def from_tables(
-    settings: Settings,
-    units: Source,
-    edges: "Source | None",
-    treatment: str,
-    outcome: str,
-    covariates: Sequence[str] | None,
-    directed: bool,
-    cluster: str | None = None,
-) -> Input:
-    """Rows without a treatment or an outcome are no units, but stay in the graph."""
-    linked = edges is not None
+
+def from_tables(settings: Settings, request: Request, rows_where: RowsWhere | None = None) -> Input:
+    """Rows without a treatment or an outcome, or outside `--where`, are no units.
+
+    They stay in the graph.
+    """
+    assert request.units is not None
+    treatment, outcome, edges = str(request.treatment), str(request.outcome), request.edges
+    named = treatment, outcome, request.covariates
     given = read_units(
-        units, settings.read, treatment, outcome, covariates, linked=linked, cluster=cluster
+        request.units, settings.read, *named, linked=edges is not None, cluster=request.cluster
     )
+    chosen, groups, read = choose_rows(given.table, request, rows_where)
     arms, results = given.treated, given.measured
-    node = np.flatnonzero(~np.isnan(arms) & ~np.isnan(results))
+    node = np.flatnonzero(chosen & ~np.isnan(arms) & ~np.isnan(results))
     treated = arms[node] == 1
     check_answerable(node, treated, results[node], "units with an outcome")
     graph, exposure = None, np.full(len(arms), np.nan)
     if edges is not None:
         sources, targets, _ = read_edges(edges, settings.read, given)
-        graph = Graph.from_edges(sources, targets, len(arms), directed=directed)
+        graph = Graph.from_edges(sources, targets, len(arms), directed=request.directed)
         if not len(graph.indices):
             raise InputError("The edges table joins no two units. Fill it in, or drop --edges.")
         exposed, known = graph.neighbour_sums(np.column_stack([arms == 1, ~np.isnan(arms)])).T
         np.divide(exposed, known, out=exposure, where=known > 0)
-    clusters, traits = _clusters(given, cluster)
+    clusters, traits = _clusters(given, request.cluster)
     nodes = given.covariates(exempt=traits)
     seen = Observations(
         nodes=nodes,
@@ -56,13 +58,14 @@ def from_tables(
         exposure=exposure[node],
         units=pd.DataFrame(index=range(len(node))),
         clusters=clusters,
-        arms=arms,
+        arms=np.where(chosen, arms, np.nan),
     )
     facts = given.facts() | {
         "source": "table",
         "treatment": treatment,
         "outcome": outcome,
-        "incomplete_rows": len(arms) - len(node),
+        "incomplete_rows": int(chosen.sum()) - len(node),
+        "selects_on_outcome": [outcome] * (outcome in read),
         "incomplete_covariates": [name for name in nodes if nodes[name].isna().any()],
     }
     return Input(
@@ -70,8 +73,24 @@ def from_tables(
         ids=pa.table({"unit_id": given.ids.take(node).cast(pa.string())}),
         limits=(seen.outcome.min(), seen.outcome.max()),
         placebo=settings.effects.placebo and find_placebo(settings.effects.placebo, nodes),
+        groups=None if groups is None else as_groups(groups.iloc[node], str(request.by)),
         facts=facts,
     )
+
+
+def choose_rows(
+    table: Taken, request: Request, rows_where: RowsWhere | None
+) -> tuple[np.ndarray, "pd.Series | None", frozenset[str]]:
+    """The rows that meet `--where`, the column of `--by`, and the names of all that they read."""
+    frame, chosen, read = table.frame, np.ones(len(table.frame), bool), frozenset[str]()
+    if request.where is not None:
+        assert rows_where is not None
+        chosen, read = rows_where(frame, request.where)
+    if request.by is None:
+        return chosen, None, read
+    if (by := find_column(request.by, list(frame), table.origin)) is None:
+        raise no_such_column(request.by, list(frame), table.origin)
+    return chosen, frame[by], read | {by}
 
 
 def _clusters(given: Units, named: str | None) -> tuple[Clusters | None, list[str]]:

@@ -1,7 +1,9 @@
 """A study as a reader hands it over, from a build or from a user's own tables."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -9,6 +11,8 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.tabular.names import find_column
 from spillover_training.effects.learners.features import Observations
 from spillover_training.effects.within.posts import Posts
+
+_MOST_GROUPS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +26,11 @@ class Input:
     """The covariate that stands in for the outcome in the placebo test."""
     posts: Posts | None = None
     """For tweets: the units in their order, and then the posts from before the cutoff."""
-    facts: dict[str, object] = field(default_factory=dict)
+    groups: pd.Categorical | None = None
+    """The group of `--by` for each of the `posts`, or else for each unit."""
+    counts_age: np.ndarray | None = None
+    """[n] in a study of counts, the days from each post to the sight of its counts."""
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
 def find_placebo(name: str, nodes: pd.DataFrame) -> str:
@@ -33,3 +41,14 @@ def find_placebo(name: str, nodes: pd.DataFrame) -> str:
             f"Choose among: {', '.join(numeric)}."
         )
     return found
+
+
+def as_groups(values: pd.Series, by: str) -> pd.Categorical:
+    """The groups of `--by`, named by text. Whole numbers lose their decimal point."""
+    groups = pd.Categorical(values).remove_unused_categories()
+    if not 2 <= len(groups.categories) <= _MOST_GROUPS:
+        raise InputError(
+            f"--by {by} must make from 2 to {_MOST_GROUPS} groups, and makes "
+            f"{len(groups.categories):,}. Name another column, or join its values into bands."
+        )
+    return groups.rename_categories(lambda value: str(value).removesuffix(".0"))

@@ -1,8 +1,8 @@
 """The `effects` command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,31 +10,34 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from spillover_graphlib.cores import together
-from spillover_graphlib.errors import InputError, Unanswerable
+from spillover_graphlib.errors import Unanswerable
 from spillover_graphlib.lake import step as steps
+from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.result import Result
-from spillover_graphlib.lake.snapshot import Lake
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.schemas import effects as tables
 from spillover_graphlib.settings import Settings
+from spillover_graphlib.settings.build import Question
 from spillover_graphlib.settings.effects import EffectsSettings
-from spillover_graphlib.tabular import Source
 from spillover_training.data.run_names import name_run
 from spillover_training.effects.designs.between_units import Analysis
 from spillover_training.effects.designs.groups import group_effects
 from spillover_training.effects.designs.missing_outcomes import MissingOutcomes
 from spillover_training.effects.designs.unit_effects import unit_effects
 from spillover_training.effects.findings import Row
-from spillover_training.effects.from_build import from_build
+from spillover_training.effects.from_build import Prepared, default_study, from_build, named_study
 from spillover_training.effects.from_tables import from_tables
 from spillover_training.effects.inputs import Input
 from spillover_training.effects.learners.cross_fitting import (
     Learned,
     combine_folds,
+    cross_fit,
     fold_jobs,
     main_network,
 )
 from spillover_training.effects.learners.embeddings import node2vec
 from spillover_training.effects.learners.features import Block, assemble
+from spillover_training.effects.request import Request
 from spillover_training.effects.studies import study_all, study_within_alone
 from spillover_training.effects.study import Study
 from spillover_training.effects.summary import describe
@@ -47,50 +50,52 @@ _BY_STUDY = (
 )
 
 
+class Sql(Protocol):
+    """Evaluates users' SQL. The caller brings it, since training runs without Spark."""
+
+    def ask(
+        self, step: steps.Step, question: Question, built: Snapshot, build: Commit
+    ) -> tuple[pa.Table, Row]: ...
+
+    def rows_where(
+        self, step: steps.Step, frame: pd.DataFrame, text: str
+    ) -> tuple[np.ndarray, frozenset[str]]: ...
+
+
 def effects(
     lake: Lake,
     settings: Settings,
     *,
     name: str | None = None,
-    units: "Source | None" = None,
-    edges: "Source | None" = None,
-    treatment: str | None = None,
-    outcome: str | None = None,
-    covariates: Sequence[str] | None = None,
-    directed: bool = False,
-    cluster: str | None = None,
+    sql: Sql | None = None,
+    **options: Any,
 ) -> Result:
-    """Estimate what a treatment did: a hashtag in the lake's last build, or that in `units`."""
-    if units is None:
-        options = edges, treatment, outcome, covariates, cluster
-        if directed or any(option is not None for option in options):
-            raise InputError(
-                "--edges, --treatment, --outcome, --covariates, --cluster and --directed describe "
-                "your own table. Name it with --units, or leave them out to study the tweets."
-            )
-    elif not (treatment and outcome):
-        raise InputError("With --units, name its columns with --treatment and --outcome.")
-    elif directed and edges is None:
-        raise InputError("--directed describes the edges. Name them with --edges, or leave it out.")
+    """Estimate what a treatment did. The `options` are the fields of `Request`."""
+    request = Request(**options)
+    request.check()
     # The matrices are small, and NumPy's, SciPy's and torch's idle threads spin against each other.
-    with threadpool_limits(1, "blas"), steps.begin(lake, "effects", settings, name) as step:
-        columns = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
-        question = columns | {"directed": directed, "cluster": cluster}
-        renamed = name_run(step, units, outcome, {"edges": edges}, question)
+    with (
+        threadpool_limits(1, "blas"),
+        steps.begin(lake, "effects", settings, name or request.study) as step,
+    ):
+        hint = None if request.units is None else request.outcome
+        renamed = name_run(step, request.units, hint, {"edges": request.edges}, request.options)
         with step.timed("read"):
-            if units is not None and treatment and outcome:
-                given = from_tables(
-                    settings, units, edges, treatment, outcome, covariates, directed, cluster
-                )
-            else:
-                given = from_build(*step.open("build"), settings)
+            given = _read(step, request, sql)
             study = assemble(given.seen, settings.effects.folds, settings.seed)
         with step.timed("fit"):
             if missing := MissingOutcomes.model(given.seen, settings.effects, settings.seed):
                 study = missing.weigh(study)
             # Without a graph a unit is so little work that Ray pays only for ten times as many.
             size = len(study) // (10 if study.graph is None else 1)
-            learned, embeddings = launch(step, size, _fit, study, settings.effects, settings.seed)
+            if any(given.facts.get("question", {}).values()):
+                # A new question on a lake should be quick, so it goes without the networks.
+                arguments = study, settings.effects, settings.seed, ["boosting"]
+                learned, embeddings = launch(step, size // 10, cross_fit, *arguments), {}
+            else:
+                learned, embeddings = launch(
+                    step, size, _fit, study, settings.effects, settings.seed
+                )
         with step.timed("estimate"):
             try:
                 pooled = Analysis.of(study, learned, settings.effects, settings.seed)
@@ -128,11 +133,27 @@ def effects(
                 "clusters": given.seen.clusters and given.seen.clusters.describe(study.node),
                 "has_graph": study.graph is not None,
                 "placebo": given.placebo,
+                "where": given.facts.get("question", {}).get("where", request.where),
+                "by": given.facts.get("question", {}).get("by", request.by),
             }
         )
         words = describe(studies, step.facts)
         step.facts |= {"finding": words.finding, "trust": words.trust, "notes": words.notes}
         return step.commit(str(words) + renamed)
+
+
+def _read(step: steps.Step, request: Request, sql: Sql | None) -> Input:
+    if request.units is not None:
+        return from_tables(step.settings, request, sql and partial(sql.rows_where, step))
+    snapshot, build = step.open("build")
+    if request.study is not None:
+        prepared = named_study(snapshot, build, request.study)
+    elif request.question == Question():
+        prepared = default_study(snapshot)
+    else:
+        assert sql is not None
+        prepared = Prepared(*sql.ask(step, request.question, snapshot, build))
+    return from_build(snapshot, build, step.settings, prepared)
 
 
 def _fit(

@@ -1,21 +1,22 @@
-"""The study of all units and that of each top hashtag, by every design that their data allow."""
+"""The study of all units, and of each group or top hashtag, by every design that they allow."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import Unanswerable
 from spillover_training.data.design import numeric_columns
 from spillover_training.effects.designs import substudies
 from spillover_training.effects.designs.between_units import Analysis
-from spillover_training.effects.diagnostics import negative_controls
+from spillover_training.effects.diagnostics import negative_controls, selection
 from spillover_training.effects.findings import Findings
 from spillover_training.effects.inputs import Input
 from spillover_training.effects.learners.features import Observations
-from spillover_training.effects.verdict import conclude, inherit
+from spillover_training.effects.verdict import compare_groups, conclude, inherit
 from spillover_training.effects.within.design import within_authors
 from spillover_training.stats.intervals import Dependence
 
@@ -26,44 +27,60 @@ _THREADS = 3
 def study_all(
     given: Input, pooled: Analysis, embeddings: dict[str, np.ndarray]
 ) -> tuple[dict[str, Findings], dict[str, str]]:
-    """Each study's findings by its name, and the reason for each hashtag that was declined."""
-    seen, study, posts = given.seen, pooled.study, given.posts
+    """Each study's findings by its name, and the reason for each part that was declined."""
+    count, posts = len(pooled.study), given.posts
 
-    def of_hashtag(code: int) -> Findings | Unanswerable:
-        assert posts is not None
-        rows, own_posts = np.flatnonzero(study.hashtag == code), posts.hashtag == code
-        within = _within(given, pooled.dependence, np.flatnonzero(own_posts))
+    def of_part(members: np.ndarray) -> Findings | Unanswerable:
+        rows = np.flatnonzero(members[:count])
+        within = [] if posts is None else [_within(given, pooled.dependence, members)]
         try:
             analysis = substudies.hashtag_analysis(pooled, rows)
         except Unanswerable as reason:
-            return _alone(within, reason) or reason
-        return _concluded(
-            given, [*(part() for part in _between(given, analysis, rows, {})), within]
-        )
+            return (_alone(given, members, within[0], reason) if within else None) or reason
+        between = (step() for step in _between(given, analysis, rows, {}))
+        return _concluded(given, members, [*between, *within])
 
-    parts = list(_between(given, pooled, np.arange(len(study)), embeddings))
-    hashtags = {}
+    everyone = np.ones(count if posts is None else len(posts), bool)
+    steps = list(_between(given, pooled, np.arange(count), embeddings))
     if posts is not None:
-        parts.append(partial(_within, given, pooled.dependence, np.arange(len(posts))))
-        for code in substudies.top_hashtags(study, pooled.settings.top_hashtags):
-            name = seen.units["hashtag"].cat.categories[code]
-            hashtags["#all" if name == "all" else name] = partial(of_hashtag, code)
-    done = list(in_threads(lambda job: job(), [*parts, *hashtags.values()], _THREADS))
-    studies, declined = {"all": _concluded(given, done[: len(parts)])}, {}
-    for name, found in zip(hashtags, done[len(parts) :], strict=True):
+        steps.append(partial(_within, given, pooled.dependence, everyone))
+    parts = {name: partial(of_part, members) for name, members in _parts(given, pooled)}
+    done = list(in_threads(lambda job: job(), [*steps, *parts.values()], _THREADS))
+    studies, declined = {"all": _concluded(given, everyone, done[: len(steps)])}, {}
+    for name, found in zip(parts, done[len(steps) :], strict=True):
         if isinstance(found, Unanswerable):
             declined[name] = str(found)
         else:
-            inherit(found, studies["all"])
+            if posts is not None:
+                inherit(found, studies["all"])
             studies[name] = found
+    if given.groups is not None:
+        compare_groups(studies)
     return studies, declined
+
+
+def _parts(given: Input, pooled: Analysis) -> Iterator[tuple[str, np.ndarray]]:
+    """The name and members of each group of `--by`, or else of each top hashtag."""
+    groups, codes = given.groups, np.empty(0, int)
+    if groups is not None:
+        codes = np.arange(len(groups.categories))
+    elif given.posts is not None and given.posts.hashtag.any():
+        groups = pd.Categorical.from_codes(
+            given.posts.hashtag, dtype=given.seen.units.dtypes.hashtag
+        )
+        codes = substudies.top_hashtags(pooled.study, pooled.settings.top_hashtags)
+    for code in codes:
+        assert groups is not None
+        name = groups.categories[code]
+        yield "#all" if name == "all" else name, groups.codes == code
 
 
 def study_within_alone(given: Input, reason: Unanswerable) -> Findings:
     """The study of all units where people cannot be compared; raises if authors cannot either."""
     if given.posts is not None:
         dependence = Dependence.of(given.seen.node, given.seen.graph)
-        if found := _alone(_within(given, dependence, np.arange(len(given.posts))), reason):
+        everyone = np.ones(len(given.posts), bool)
+        if found := _alone(given, everyone, _within(given, dependence, everyone), reason):
             return found
     raise reason
 
@@ -85,30 +102,39 @@ def _between(
         is_ever_exposed = np.isfinite(given.posts.exposed_at[rows])
         yield partial(negative_controls.later_exposure, analysis, is_ever_exposed)
     if given.placebo:
-        values = given.seen.nodes[given.placebo].to_numpy(np.float64, na_value=np.nan)
-        earlier = values[analysis.study.node]
+        is_of_units = given.placebo in given.seen.units
+        frame, at = (
+            (given.seen.units, rows) if is_of_units else (given.seen.nodes, analysis.study.node)
+        )
+        earlier = frame[given.placebo].to_numpy(np.float64, na_value=np.nan)[at]
         yield partial(negative_controls.earlier_outcome, analysis, given.placebo, earlier)
 
 
-def _within(given: Input, of_units: Dependence, rows: np.ndarray) -> Findings:
+def _within(given: Input, of_units: Dependence, members: np.ndarray) -> Findings:
     assert given.posts is not None
-    posts = given.posts.subset(rows)
+    posts = given.posts.subset(members)
     return within_authors(posts, replace(Dependence.of(posts.node, None), links=of_units.links))
 
 
-def _alone(within: Findings, reason: Unanswerable) -> Findings | None:
+def _alone(
+    given: Input, members: np.ndarray, within: Findings, reason: Unanswerable
+) -> Findings | None:
     if within.facts["design"] != "within":
         return None
     within.check("overlap", False, f"People cannot be compared. {reason}")
-    conclude(within, is_tweets=True)
-    return within
+    return _concluded(given, members, [within])
 
 
-def _concluded(given: Input, parts: list[Findings]) -> Findings:
+def _concluded(given: Input, members: np.ndarray, parts: list[Findings]) -> Findings:
     whole, *others = parts
     for other in others:
         whole.merge(other)
+    if (ages := given.counts_age) is not None:
+        selection.check_counts(whole, ages[members[: len(ages)]])
+    selection.check_condition(whole, given.facts.get("selects_on_outcome", []))
     conclude(whole, is_tweets=given.posts is not None)
+    if given.posts is not None and not given.facts["question"]["treatment"]:
+        selection.check_posting(whole, given.posts.subset(members))
     return whole
 
 

@@ -26,10 +26,12 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
     leading = _figure(pooled, facts["estimator"], facts["estimand"])
     raw = pooled.estimates.get(("difference_in_means", "ate"))
     unadjusted = f" The unadjusted difference in means is {figure(raw)}." if raw else ""
-    finding = f"Effect of {facts['treatment']} on {facts['outcome']}: {leading}.{unadjusted}"
+    among = f", where {facts['where']}" if facts["where"] else ""
+    question = f"{facts['treatment']} on {facts['outcome']}{among}"
+    finding = f"Effect of {question}: {leading}.{unadjusted}"
     if facts["refuted_by"]:
         finding = (
-            f"No effect of {facts['treatment']} on {facts['outcome']} can be given. Their "
+            f"No effect can be given of {question}. Their "
             f"association, after adjustment, is {leading}.{unadjusted}"
         )
     design = _within_design(pooled, facts) if is_within else _between_design(pooled, facts)
@@ -40,7 +42,7 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
         *(_people_beside(pooled, facts) if is_within else _other_estimates(pooled, facts)),
         *_network(pooled, facts),
         *_omitted(pooled),
-        *_hashtags(studies, facts),
+        *_parts(studies, facts),
         *_scope(pooled, facts),
     ]
     return Words(finding, trust, notes)
@@ -57,14 +59,18 @@ def _details(findings: Findings, *checks: str, passed: bool | None) -> list[str]
 def _within_design(pooled: Findings, facts: Row) -> Iterator[str]:
     row = pooled.find(WITHIN, "att")
     assert row is not None
+    question = facts["question"]
+    baseline = "posted on the hashtag before their exposure"
+    if question["treatment"] or question["exposure"]:
+        baseline = "have untreated posts"
     yield (
         "This compares each author with themselves. It is for the "
         f"{row['treated_units']:,} treated posts ({facts['within_share']:.0%} of them) by the "
-        f"{facts['within_authors']:,} authors who also posted on the hashtag before their exposure."
+        f"{facts['within_authors']:,} authors who also {baseline}."
     )
     yield from _details(pooled, "baseline", "no_earlier_trend", passed=None)
     if _details(pooled, "no_earlier_trend", passed=True):
-        yield "Their tone had not clearly changed before exposure."
+        yield "Their outcome had not clearly changed beforehand."
 
 
 def _between_design(pooled: Findings, facts: Row) -> Iterator[str]:
@@ -154,7 +160,7 @@ def _sensitivity(facts: Row) -> str:
 
 
 def _network(pooled: Findings, facts: Row) -> Iterator[str]:
-    if not facts["has_graph"]:
+    if not facts["has_graph"] or facts.get("question", {}).get("treatment"):
         return
     meanings = {
         "direct": "direct effect",
@@ -187,37 +193,36 @@ def _omitted(pooled: Findings) -> Iterator[str]:
         yield "Matching without replacement or caliper is left out: there are too few controls."
 
 
-def _hashtags(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
+def _parts(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
+    def name(key: str) -> str:
+        return f"{facts['by']} = {key}" if facts["by"] else f"#{key.lstrip('#')}"
+
     for key, findings in studies.items():
         if key != "all":
-            yield f"#{key.lstrip('#')}: {_hashtag(findings)}."
+            yield f"{name(key)}: {_part(findings, facts)}."
     if declined := facts["declined_studies"]:
-        names = ", ".join(f"#{key.lstrip('#')}" for key in declined)
-        yield f"Too few authors, or too little overlap, for a study of their own: {names}."
+        names = ", ".join(map(name, declined))
+        yield f"Too few units, or too little overlap, for a study of their own: {names}."
+    yield from _details(studies["all"], "groups_differ", passed=None)
 
 
-def _hashtag(findings: Findings) -> str:
+def _part(findings: Findings, whole: Row) -> str:
     facts = findings.facts
     words = _figure(findings, facts["estimator"], facts["estimand"])
     if facts["refuted_by"]:
         return f"no more than an association of {words}; the check {facts['refuted_by'][0]} failed"
     if facts["design"] == "within":
         return f"{words}, within {facts['within_authors']:,} authors"
+    who = "authors" if whole["source"] == "tweets" else "units"
     thin = "; thin evidence" if facts["effective_authors"] < THIN else ""
     share = facts["included_share"]
     among = f"; for the {share:.0%} of units with overlap" if share < 1 else ""
-    return (
-        f"{words}, comparing {facts['treated_authors']:,} treated authors with others{among}{thin}"
-    )
+    return f"{words}, comparing {facts['treated_authors']:,} treated {who} with others{among}{thin}"
 
 
 def _scope(pooled: Findings, facts: Row) -> Iterator[str]:
     if facts["source"] == "tweets":
-        yield (
-            f"{facts['history_share']:.0%} of units have an author with a history before the "
-            "cutoff. Effects are among people who went on to post, and are causal only if exposure "
-            "does not change who posts."
-        )
+        yield from _scope_of_tweets(pooled, facts)
         return
     graph = ", and for the graph" if facts["has_graph"] else ""
     yield f"Adjusted for {listing(facts['covariates']) or 'no covariates'}{graph}."
@@ -231,3 +236,15 @@ def _scope(pooled: Findings, facts: Row) -> Iterator[str]:
         yield f"Left out for lack of a treatment or an outcome: {rows:,} of the rows."
     yield from _details(pooled, "missing_outcomes", passed=True)
     yield from describe_columns(facts)
+
+
+def _scope_of_tweets(pooled: Findings, facts: Row) -> Iterator[str]:
+    yield f"{facts['history_share']:.0%} of units have an author with a history before the cutoff."
+    if traits := facts["post_covariates"]:
+        yield f"Besides the author's covariates, it adjusts for {listing(traits)}."
+    if rows := facts.get("incomplete_rows"):
+        yield f"Left out, since their treatment or outcome is null: {rows:,} posts."
+    yield from _details(pooled, "counts_age", passed=None)
+    yield from _details(pooled, "posting", passed=True)
+    if _details(pooled, "posting", passed=None):
+        yield "The effect is causal only if exposure does not change who posts, which is untested."

@@ -1,13 +1,20 @@
 """Which estimate is a study's headline, if any is."""
 
 import math
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import chdtrc
 
 from spillover_training.effects.findings import HEADLINE, WITHIN, Findings, figure
 
 THIN = 50
 """With fewer effective authors in an arm, the evidence is thin."""
 _LEADING = {"within": (WITHIN, "att"), "between": (HEADLINE, "ate")}
-_DECIDING = {"within": {"no_earlier_trend"}, "between": {"later_exposure", "earlier_outcome"}}
+_DECIDING = {
+    "within": {"counts_age", "no_earlier_trend"},
+    "between": {"counts_age", "later_exposure", "earlier_outcome"},
+}
 """The checks that a design on tweets must not fail, if its figure is to be called an effect."""
 
 
@@ -20,6 +27,7 @@ def conclude(findings: Findings, *, is_tweets: bool) -> None:
     facts = findings.facts
     design = facts.setdefault("design", "between")
     facts["refuted_by"] = _failed(findings, design) if is_tweets else []
+    facts["confounded"] = is_tweets and bool(_failed(findings, "between"))
     facts["estimator"], facts["estimand"] = _LEADING[design]
     row = findings.find(*_LEADING[design])
     assert row is not None
@@ -40,6 +48,32 @@ def inherit(part: Findings, whole: Findings) -> None:
         part.facts["refuted_by"].append("whole_study")
         for row in part.effects:
             row["headline"] = False
+
+
+def compare_groups(studies: Mapping[str, Findings]) -> None:
+    """Test whether the groups' effects differ, by the estimator that leads in the whole study.
+
+    The groups count as independent. If they share clusters, that errs towards no difference.
+    """
+    whole = studies["all"]
+    key = whole.facts["estimator"], whole.facts["estimand"]
+    found = [
+        each.estimates[key]
+        for each in studies.values()
+        if each is not whole and key in each.estimates
+    ]
+    if len(found) < 2:
+        whole.check("groups_differ", None, "Too few groups can be studied to compare them.")
+        return
+    values = np.array([each.value for each in found])
+    # The intervals' widths allow for few authors, which the standard errors alone do not.
+    precision = np.array([(1.96 / (each.high - each.value)) ** 2 for each in found])
+    spread = precision @ np.square(values - np.average(values, weights=precision))
+    whole.facts["groups_p_value"] = p_value = float(chdtrc(len(found) - 1, spread))
+    verdict = "differ" if p_value < 0.05 else "do not clearly differ"
+    whole.check(
+        "groups_differ", None, f"The {len(found)} groups' estimates {verdict} (p = {p_value:.2g})."
+    )
 
 
 def _failed(findings: Findings, design: str) -> list[str]:

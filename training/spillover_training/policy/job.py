@@ -22,6 +22,11 @@ from spillover_training.policy.study import Study
 from spillover_training.policy.summary import describe, study_facts, summarise
 from spillover_training.policy.tmle.targeting import Estimate
 
+_CONFOUNDED = (
+    "These values compare people, and a negative control of `effects` found that comparison "
+    "confounded on these tweets. They are associations, and not what a policy would do."
+)
+
 
 def policy(
     lake: Lake,
@@ -69,6 +74,10 @@ def policy(
             choice_rows(analysis, headline, estimates[headline]),
         )
         step.facts |= study_facts(analysis, headline)
+        if units is None and _is_confounded(step):
+            step.facts["unsupported"] = _CONFOUNDED[0].lower() + _CONFOUNDED[1:]
+            values = [row | {"supported": False, "caution": _CONFOUNDED} for row in values]
+            choices = [row | {"supported": False} for row in choices]
         step.facts["choices"] = [row | {"label": describe(row)} for row in choices]
         step.replace(POLICY_VALUES, values)
         step.replace(POLICY_WEIGHTS, weight_rows(analysis, headline))
@@ -86,6 +95,16 @@ def _from_lake(step: Step) -> Study:
         "to it beforehand"
     )
     return study
+
+
+def _is_confounded(step: Step) -> bool:
+    """Whether an `effects` run on this build found that comparing people is confounded."""
+    runs = (commit.facts for commit in step.lake.commits() if commit.step == "effects")
+    return any(
+        facts.get("confounded") and not any(facts["question"].values())
+        for facts in runs
+        if facts.get("build_id") == step.facts["build_id"]
+    )
 
 
 def _estimate(step: Step, analysis: Analysis) -> dict[str, list[Estimate]]:

@@ -13,6 +13,7 @@ from spillover_training.effects.designs.between_units import Analysis
 from spillover_training.effects.findings import HEADLINE, Findings, figure
 from spillover_training.effects.learners.cross_fitting import cross_fit
 from spillover_training.effects.study import Study, check_answerable
+from spillover_training.effects.within.context import EARLIER_OUTCOME
 from spillover_training.runtime.worker import Worker
 
 _CHANCE = 0.01
@@ -26,14 +27,14 @@ def later_exposure(analysis: Analysis, is_ever_exposed: np.ndarray) -> Findings:
     """Among the untreated, take an exposure that came only after the post as the treatment."""
     rows = np.flatnonzero(~analysis.study.treated & _thinned(analysis, is_ever_exposed))
     study = replace(analysis.study.subset(rows), treated=is_ever_exposed[rows])
-    claim = "Untreated posts whose authors were exposed later differ from the other untreated posts"
+    claim = "Untreated posts whose authors were treated later differ from the other untreated posts"
     return _control(analysis, study, rows, "later_exposure", "later_exposure", claim)
 
 
 def earlier_outcome(analysis: Analysis, covariate: str, values: np.ndarray) -> Findings:
     """Take a covariate's `values` [n] as the outcome, and hide it from the models."""
     rows = np.flatnonzero(~np.isnan(values))
-    study = analysis.study.subset(rows).without(covariate, "earlier_hashtag_tone")
+    study = analysis.study.subset(rows).without(covariate, EARLIER_OUTCOME)
     claim = f"Before treatment, and given the other covariates, the arms differ in {covariate}"
     study = replace(study, outcome=values[rows])
     found = _control(analysis, study, rows, "placebo", "earlier_outcome", claim)

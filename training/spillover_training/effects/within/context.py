@@ -5,13 +5,14 @@ import pandas as pd
 
 from spillover_training.effects.within.posts import Posts
 
+EARLIER_OUTCOME = "earlier_outcome"
 _NEAREST = (20, 100)
 """How many posts make a context: few to follow a burst, and many to measure a mood."""
 
 
 def post_context(posts: Posts) -> pd.DataFrame:
-    """The tone and treated share of other authors' nearest posts on the hashtag, and the author's
-    own tone and count of posts on it before the cutoff.
+    """The mean outcome and treated share of other authors' nearest posts on the hashtag, and
+    those and the count of the author's own posts on it before the cutoff.
     """
     order = np.lexsort((posts.at, posts.hashtag))
     place = np.argsort(order)
@@ -31,15 +32,15 @@ def post_context(posts: Posts) -> pd.DataFrame:
     for count in _NEAREST:
         window = np.maximum(place - count // 2, starts), np.minimum(place + count // 2 + 1, ends)
         own_window = (np.searchsorted(own_places, own_keys + end) for end in window)
-        others, tone, treated = sums(order, *window) - sums(own_order, *own_window)
-        columns[f"tone_of_nearest_{count}"] = _mean(tone, others)
+        others, outcome, treated = sums(order, *window) - sums(own_order, *own_window)
+        columns[f"outcome_of_nearest_{count}"] = _mean(outcome, others)
         columns[f"treated_of_nearest_{count}"] = _mean(treated, others)
 
     is_earlier = posts.at < 0
     earlier = np.bincount(posts.series, is_earlier)
-    tone = _mean(np.bincount(posts.series, posts.outcome * is_earlier), earlier)
-    columns["earlier_hashtag_tone"] = tone[posts.series]
-    columns["log_earlier_hashtag_posts"] = np.log1p(earlier)[posts.series]
+    for name, values in ((EARLIER_OUTCOME, posts.outcome), ("earlier_treated", posts.treated)):
+        columns[name] = _mean(np.bincount(posts.series, values * is_earlier), earlier)[posts.series]
+    columns["log_earlier_posts"] = np.log1p(earlier)[posts.series]
     return pd.DataFrame(columns)
 
 

@@ -47,8 +47,8 @@ class _Design:
         self._findings = Findings(posts.treated)
         self._baseline = ~posts.treated
         self._period = assign_periods(posts, self._baseline)
+        self._imputation = self._fit(self._baseline, posts.outcome, posts.traits)
         self._check_earlier_posts()
-        self._imputation = self._fit(self._baseline)
         self.used = self._imputation.can_impute & posts.treated
         """The treated posts that the estimate is for."""
 
@@ -59,8 +59,10 @@ class _Design:
         self._add_event_study(self._imputation, self.used, effect)
         return self._findings
 
-    def _fit(self, baseline: np.ndarray) -> Imputation:
-        return Imputation(self._posts.series, self._period, self._posts.outcome, baseline)
+    def _fit(
+        self, baseline: np.ndarray, outcome: np.ndarray, traits: np.ndarray | None = None
+    ) -> Imputation:
+        return Imputation(self._posts.series, self._period, outcome, baseline, traits)
 
     def _gap(self, fit: Imputation, rows: np.ndarray) -> tuple[Estimate, np.ndarray] | None:
         """The estimate for some rows, and those of them that it rests on."""
@@ -71,7 +73,7 @@ class _Design:
 
     def _placebo_gap(self, rows: np.ndarray) -> tuple[Estimate, np.ndarray] | None:
         """How untreated posts differ from what the other untreated posts predict."""
-        return self._gap(self._fit(self._baseline & ~rows), rows)
+        return self._gap(self._fit(self._baseline & ~rows, self._imputation.adjusted), rows)
 
     def _check_earlier_posts(self) -> None:
         """Drop the posts from before the cutoff if they are a false baseline.
@@ -84,18 +86,19 @@ class _Design:
         if found and found[0].p_value < 2 * _CHANCE:
             self._baseline &= posts.at >= 0
             self._period = assign_periods(posts, self._baseline)
+            self._imputation = self._fit(self._baseline, posts.outcome, posts.traits)
             self._findings.check(
                 "baseline",
                 None,
                 "The posts from before the cutoff are left out of the baseline. Among authors who "
-                "were later exposed, they differ from other untreated posts by "
+                "were later treated, they differ from other untreated posts by "
                 f"{figure(found[0])}.",
             )
         elif found:
             self._findings.check(
                 "baseline",
                 True,
-                "Among authors who were later exposed, the posts from before the cutoff differ "
+                "Among authors who were later treated, the posts from before the cutoff differ "
                 f"from other untreated posts by {figure(found[0])}, so they serve as a baseline.",
             )
 
@@ -107,20 +110,20 @@ class _Design:
         lags = [found for rows in self._spans(used) if (found := self._gap(fit, rows))]
         self._findings.event_study += [self._event_row(*found) for found in leads[::-1] + lags]
         if not leads:
-            detail = "Too few authors posted twice before their exposure to test for a trend."
+            detail = "Too few authors posted twice before their treatment to test for a trend."
             self._findings.check("no_earlier_trend", None, detail)
             return
         gap, rows = min(leads, key=lambda found: found[0].p_value)
         fails = gap.refutes(effect, _CHANCE / len(leads))
         days = -self._since[rows]
-        span = f"posts from {days.min():.2g} to {days.max():.2g} days before exposure"
+        span = f"posts from {days.min():.2g} to {days.max():.2g} days before treatment"
         self._findings.check(
             "no_earlier_trend",
             not fails,
-            f"Tone had changed before exposure: {span} differ from their authors' other "
+            f"The outcome had changed beforehand: {span} differ from their authors' other "
             f"untreated posts by {figure(gap)}."
             if fails
-            else f"Tone had not clearly changed before exposure. Of {len(leads)} spans, the "
+            else f"The outcome had not clearly changed beforehand. Of {len(leads)} spans, the "
             f"clearest gap is {figure(gap)}, for {span}.",
         )
 
@@ -130,7 +133,8 @@ class _Design:
 
     def _spans(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """The rows in spans of time from exposure, nearest first; in fewer if authors are few."""
-        distance, authors = np.abs(self._since), count_authors(self._posts.node[rows])
+        distance = np.abs(self._since).round(9)
+        authors = count_authors(self._posts.node[rows])
         if authors:
             even = np.linspace(0, 1, min(authors // (2 * LEAST_AUTHORS), 4) + 1)
             inner = (_SPANS if authors >= 10 * LEAST_AUTHORS else even)[1:-1]

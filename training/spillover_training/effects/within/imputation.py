@@ -13,13 +13,20 @@ from spillover_training.stats.intervals import Linearised
 
 
 class Imputation:
-    """The two-way fit to the `baseline` rows. Arrays are [n], and groups are numbered from 0."""
+    """The two-way fit to the `baseline` rows. Groups are numbered from 0.
+
+    Arrays are [n], and `covariates` [n, k] get a slope each.
+    """
 
     def __init__(
-        self, series: np.ndarray, period: np.ndarray, outcome: np.ndarray, baseline: np.ndarray
+        self,
+        series: np.ndarray,
+        period: np.ndarray,
+        outcome: np.ndarray,
+        baseline: np.ndarray,
+        covariates: np.ndarray | None = None,
     ) -> None:
         self._series, self._period, self._baseline = series, period, baseline
-        self._outcome = outcome
         shape = series.max() + 1, period.max() + 1
         cells = series[baseline], period[baseline]
         self._counts = csr_array((np.ones(len(cells[0])), cells), shape)
@@ -31,8 +38,17 @@ class Imputation:
         _, component = connected_components(links, directed=False)
         self.can_impute = ~baseline & (component[series] == component[shape[0] + period])
         """The other rows whose two intercepts the baseline connects, so that their sum is known."""
-        self._errors = outcome - self._intercepts(baseline * (outcome - outcome.mean()))
-        self._errors -= outcome.mean()
+        self._errors = self._left_over(outcome)
+        self._covariates = None
+        self.adjusted = outcome
+        """The outcome less what the covariates add to it."""
+        if covariates is not None and covariates.shape[1]:
+            self._covariates = x = np.column_stack([self._left_over(c) for c in covariates.T])
+            # A covariate that the intercepts explain leaves only rounding, which must not count.
+            x *= np.square(x[baseline]).mean(axis=0) > 1e-10 * covariates.var(axis=0)
+            self._precision = np.linalg.pinv(x[baseline].T @ x[baseline], 1e-10, hermitian=True)
+            slopes = self._precision @ (baseline * self._errors @ x)
+            self._errors, self.adjusted = self._errors - x @ slopes, outcome - covariates @ slopes
 
     def gap(self, rows: np.ndarray) -> Linearised:
         """The mean of outcome less prediction over `rows`, a part of `can_impute`.
@@ -43,9 +59,15 @@ class Imputation:
         shares = rows / rows.sum()
         value = shares @ self._errors
         drawn_on = self._baseline * self._intercepts(shares)
+        if (x := self._covariates) is not None:
+            drawn_on += self._baseline * (x @ (self._precision @ (shares @ x)))
         noise = shares * (self._errors - value) - drawn_on * self._errors
         reliance = np.abs(drawn_on) * (np.abs(drawn_on) > 1e-6 * shares.max())
         return Linearised(value, noise, np.zeros(len(rows)), shares + reliance / reliance.sum())
+
+    def _left_over(self, values: np.ndarray) -> np.ndarray:
+        centred = values - values.mean()
+        return centred - self._intercepts(self._baseline * centred)
 
     def _intercepts(self, values: np.ndarray) -> np.ndarray:
         """Each row's two intercepts, summed, from normal equations with the sums of `values`.

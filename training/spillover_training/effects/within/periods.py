@@ -16,8 +16,9 @@ def assign_periods(posts: Posts, baseline: np.ndarray) -> np.ndarray:
     compares = baseline & (np.bincount(posts.series, baseline)[posts.series] > 1)
     is_large = np.bincount(posts.hashtag, compares) >= 2 * _POSTS_IN_PERIOD
     group = (np.cumsum(is_large) * is_large)[posts.hashtag]
-    exposed = np.unique(posts.series, return_index=True)[1]
-    exposed = exposed[np.isfinite(posts.exposed_at[exposed])]
+    exposed = np.flatnonzero(np.isfinite(posts.exposed_at))
+    events = posts.series[exposed] + 1j * posts.exposed_at[exposed]
+    exposed = exposed[np.unique(events, return_index=True)[1]]
 
     def share_before(groups: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For each post, the share of its group's events that came before it."""

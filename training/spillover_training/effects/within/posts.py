@@ -15,13 +15,18 @@ class Posts:
     at: np.ndarray
     outcome: np.ndarray
     exposed_at: np.ndarray
-    """When the author was first exposed to the hashtag; infinite if never."""
+    """When the author was first exposed to the hashtag; infinite if never. Where single posts are
+    treated, it is just before a treated post, and for another the time of the next treated one."""
+
+    traits: np.ndarray | None = None
+    """[n, k] covariates that differ among an author's posts."""
 
     def __len__(self) -> int:
         return len(self.node)
 
     def subset(self, rows: np.ndarray) -> "Posts":
-        return Posts(*(getattr(self, field.name)[rows] for field in fields(self)))
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Posts(*(values[rows] for values in columns if values is not None))
 
     @cached_property
     def treated(self) -> np.ndarray:
