@@ -56,7 +56,7 @@ def refresh(
 
     if change is None:
         with engine.step.timed("tweets"):
-            engine.replace(TWEETS, derived(copies).hint("rebalance", "day"))
+            engine.replace(TWEETS, _by_day(engine, derived(copies)))
         with engine.step.timed("users"):
             engine.replace(USERS, derive.last_profiles(profiles))
         return
@@ -91,7 +91,7 @@ def refresh(
         sums = both.groupBy(TWEETS.schema.names).agg(F.sum("sign").alias("sign"))
         altered = engine.keep(sums.where("sign != 0"))
         engine.delete(TWEETS, altered.where("sign < 0").select("tweet_id"))
-        engine.append(TWEETS, altered.where("sign > 0").drop("sign").hint("rebalance", "day"))
+        engine.append(TWEETS, _by_day(engine, altered.where("sign > 0").drop("sign")))
         passed_on = altered.groupBy("tweet_id", *PASSED_ON).agg(F.sum("sign").alias("sign"))
         return passed_on.where("sign != 0").select("tweet_id")
 
@@ -137,6 +137,11 @@ def _tweets(engine: Engine, settings: IngestSettings, copies: DataFrame, heavy: 
         best = engine.map_batches(best, partial(with_scores, settings, schema), schema, heavy=heavy)
     best = engine.keep(best)
     return derive.with_parents(derive.with_originals(best, bool(settings.sentiment_column)), best)
+
+
+def _by_day(engine: Engine, tweets: DataFrame) -> DataFrame:
+    """One file for each day. Spark splits a day that is too large for one task."""
+    return tweets.repartition("day") if engine.is_sail else tweets.hint("rebalance", "day")
 
 
 def _has_other_names(sightings: DataFrame, profiles: DataFrame) -> tuple[bool, bool]:
