@@ -22,7 +22,8 @@ from spillover_graphlib.lake.tombstones import SERIAL, key_columns, spellings
 from spillover_graphlib.schemas import TABLES
 from spillover_graphlib.schemas.ingest import TWEETS
 from spillover_graphlib.schemas.table import STRING, Table
-from spillover_jobs.forget.forgotten import HIDDEN, Forgotten, edited
+from spillover_jobs.forget.forgotten import Forgotten, edited
+from spillover_jobs.forget.naming import HIDDEN
 
 _VALUE = re.compile(r"""(?<==)[^\s'",]+|(?<=['"])[^\s'"]+(?=['"])|\b\d{8,}\b""")
 """Where a label or an expression may hold an account: `column=name`, `'name'` or a long number."""

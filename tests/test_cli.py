@@ -57,7 +57,9 @@ def test_small_dumps_need_no_java_and_what_does_gets_one_message(tmp_path):
     bare = {"cwd": tmp_path, "PATH": "", "JAVA_HOME": ""}
     assert command("run", "one.json", "--lake", "lake", **bare).returncode == 0
     held = set(tmp_path.glob("lake/*"))
-    result = command("forget", "--users", "users.csv", "--lake", "lake", **bare)
+    result = command(
+        "forget", "--users", "users.csv", "--lake", "lake", "--set", "spark.always=true", **bare
+    )
     assert set(tmp_path.glob("lake/*")) == held
     assert result.returncode != 0
     assert "Java 17" in result.stderr

@@ -200,6 +200,47 @@ def test_new_columns_of_a_tweet_lose_the_account():
     }
 
 
+def test_a_reply_does_not_point_to_the_accounts_tweet():
+    rows = {
+        "replied_user_id": [ID, "5"],
+        "replied_tweet_id": ["6", "7"],
+        "conversation_id": ["6", "7"],
+    }
+    left = Forgotten([account_hash(ID)]).scrub(pa.record_batch(rows)).to_pydict()
+    assert left == {name: [None, values[1]] for name, values in rows.items()}
+
+
+@pytest.mark.parametrize(
+    ("platform", "handle", "text", "left"),
+    [
+        ("twitter", "ann", "x.com/Ann/status/12?s=1 @anna", "x.com/…?s=1 @anna"),
+        ("bluesky", "ann.bsky.social", "@Ann.bsky.social. @ann.org", "@…. @ann.org"),
+        ("bluesky", "ann.org", "bsky.app/profile/ann.org/post/3k", "bsky.app/profile/…"),
+        (
+            "mastodon",
+            "ann@a.org",
+            "@ann, @ann@a.org https://a.org/@ann/1",
+            "@…, @… https://a.org/@…",
+        ),
+        ("reddit", "u/a-n", "/u/A-n reddit.com/user/a-n u/a-n2", "/u/… reddit.com/user/… u/a-n2"),
+        ("telegram", "tg/ann lee", "Ask Ann Lee", "Ask …"),
+    ],
+)
+def test_each_platforms_way_of_naming_the_account_goes(platform, handle, text, left):
+    post = {"user_id": "1", "platform": platform, "text": text, "mention_ids": [ID]}
+    rows = pa.RecordBatch.from_pylist([post | {"mentions": [handle]}], TABLES["sightings"].schema)
+    [row] = Forgotten([account_hash(ID)]).scrub(rows).to_pylist()
+    assert (row["text"], row["mentions"]) == (left, [])
+
+
+@pytest.mark.parametrize("case", ["bluesky-jetstream", "mastodon", "reddit", "telegram"])
+def test_no_file_holds_the_busiest_account_of_another_platform(lake, data, case):
+    users = spillover.ingest(data / "cases" / case, lake.uri)["tweets"]["user_id"]
+    spillover.forget(lake.uri, users=[account := users.mode()[0]])
+    assert traces(lake, account.removeprefix(f"{case}:").partition("@")[0]) == {}
+    assert len(lake.latest().read("tweets")) > 0
+
+
 LEFT = {
     "hi @quiet_heron and @Quiet": "hi @… and @Quiet",
     "＠QUIET_HERON!": "＠…!",

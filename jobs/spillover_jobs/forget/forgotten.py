@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.lake.tombstones import account_hash
 from spillover_graphlib.schemas.ingest import TOMBSTONES
+from spillover_jobs.forget.naming import HIDDEN, MAY_NAME, handles_in, hidden, is_pasted_from
 
 if TYPE_CHECKING:
     from spillover_graphlib.lake.step import Step
@@ -18,24 +19,10 @@ TWEET = "tweet:"
 """Sets a tweet's id apart from an account's, before both are hashed."""
 IDENTIFIED = "identified:"
 """Marks a handle that was forgotten together with its id. Under another id it is someone else's."""
-HIDDEN = "…"
 
 _OWNERS = ("user_id", "retweeted_user_id")
 """The columns that say whose words or profile a row holds."""
 _WORD = re.compile(r"\w+", re.ASCII)
-_HANDLE = re.compile(r"([@＠]|\b(?:twitter|x)\.com/)(\w+)", re.ASCII | re.IGNORECASE)
-_MAY_HOLD_HANDLE = r"(?i)[@＠]|\.com/"
-_PASTED = re.compile(
-    r"""
-      (?: \b(?:[mpq]?rt|mt|qt|via|re-?tweet(?:ing|ed)?|repost(?:ing|ed)?) | [♻♺🔁]\ufe0f? )
-      (?:[\s\xa0]+(?:from|of))? [\s\xa0:.,/"'“”„«‘(\[-]* [@＠](\w+)     # rt @name, via @name
-    | ["'“”„«‘「] [\s\xa0.]* [@＠](\w+) [\s\xa0]* [:：]                  # “@name: words”
-    | ["”»」] [\s\xa0]* [-–—~]+ [\s\xa0]* [@＠](\w+)                    # “words” - @name
-    | — [^—@＠]{1,60} \([@＠](\w+)\)                                    # words — Name (@name)
-    """,
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
-)
-"""The ways in which people and apps credit a tweet whose words they paste."""
 _QUOTATION = re.compile(r"""(?<!\w)b?['"].*""", re.DOTALL)
 
 
@@ -77,6 +64,8 @@ class Forgotten:
         names = rows.schema.names
         for column in set(_OWNERS).intersection(names):
             rows = rows.filter(pc.invert(self.among(rows[column])))
+        if "tweet_id" in names:  # Of a deleted post, only its id is left to say whose it was.
+            rows = rows.filter(pc.invert(self._names_one(rows["tweet_id"])))
         if "retweeted_tweet_id" in names:
             # A copy that gives no account's id is known by the id of the tweet that it repeats.
             by_handle = pc.if_else(pc.starts_with(rows["user_id"], "@"), rows["tweet_id"], None)
@@ -84,9 +73,7 @@ class Forgotten:
             rows = rows.filter(pc.invert(self.among(repeated, TWEET)))
         if "mention_ids" in names:
             rows = self._without_mentions(rows)
-        for at, field in enumerate(rows.schema):
-            rows = rows.set_column(at, field, self._scrubbed(rows, field.name))
-        return rows
+        return pa.record_batch([self._scrubbed(rows, name) for name in names], schema=rows.schema)
 
     def is_named_in(self, text: str) -> bool:
         """Whether any word is a forgotten id or, even without its `@`, a forgotten handle."""
@@ -94,12 +81,12 @@ class Forgotten:
         return any(word.removeprefix("x") in self or f"@{word}" in self for word in words)
 
     def without_handles(self, text: str) -> str:
-        return _hidden(text, self._handles_in(text))
+        return hidden(text, self._handles_in(text))
 
     def _scrubbed(self, rows: pa.RecordBatch, name: str) -> pa.Array:
         column = rows[name]
         is_done = name == "text" and "mention_ids" in rows.schema.names
-        if is_done or name in (*_OWNERS, "path"):  # A file is found again by its path.
+        if is_done or name in (*_OWNERS, "tweet_id", "path"):  # A file is found again by its path.
             return column
         if name == "raw":  # A record may break off before it says whose words it holds.
             return pa.nulls(len(column), column.type)
@@ -108,16 +95,31 @@ class Forgotten:
         if name in ("member", "skipped"):
             return edited(column, lambda text: HIDDEN if self.is_named_in(text) else text)
         if name in tweet_references(rows.schema):
-            return pc.if_else(self.among(column, TWEET), None, column)
+            return pc.if_else(self._are_theirs(rows, column), None, column)
         if name.endswith("_user_id"):
             return pc.if_else(self.among(column), None, column)
-        return edited(column, self.without_handles, _MAY_HOLD_HANDLE)
+        return edited(column, self.without_handles, MAY_NAME)
 
-    def _handles_in(self, text: str) -> set[str]:
-        return {name.lower() for _, name in _HANDLE.findall(text) if f"@{name}" in self}
+    def _are_theirs(self, rows: pa.RecordBatch, ids: pa.Array) -> pa.BooleanArray:
+        """Which tweets are known to be by these accounts, from a tombstone, the id or any row."""
+        found = pc.or_(self.among(ids, TWEET), self._names_one(ids))
+        for verb in ("replied", "quoted"):
+            if f"{verb}_tweet_id" in rows.schema.names and f"{verb}_user_id" in rows.schema.names:
+                theirs = rows[f"{verb}_tweet_id"].filter(self.among(rows[f"{verb}_user_id"]))
+                found = pc.or_(found, pc.is_in(ids, theirs.drop_null()))
+        return found
+
+    def _names_one(self, ids: pa.Array) -> pa.BooleanArray:
+        """On Bluesky and Mastodon, a post's id holds that of its author."""
+        return pc.not_equal(ids, edited(ids, self.without_handles, MAY_NAME)).fill_null(False)
+
+    def _handles_in(self, text: str, on_twitter: bool = True) -> set[str]:
+        return {name for name in handles_in(text, on_twitter) if self._is_meant(name, None)}
 
     def _is_meant(self, handle: str, account: str | None) -> bool:
         """Whether a mention, which may give the account's id, is of a forgotten account."""
+        if handle.startswith("did:"):
+            return handle in self
         if account is not None and f"{IDENTIFIED}@{handle}" in self:
             return account in self
         return account in self or f"@{handle}" in self
@@ -125,18 +127,19 @@ class Forgotten:
     def _without_mentions(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Others' tweets lose the handles. One that pastes the account's words goes altogether."""
         has_mentions = pc.list_value_length(rows["mentions"]).cast(pa.bool_())
-        has_handles = pc.match_substring_regex(rows["text"], _MAY_HOLD_HANDLE)
+        has_handles = pc.match_substring_regex(rows["text"], MAY_NAME)
         suspects = pc.indices_nonzero(pc.or_kleene(has_mentions, has_handles))
         columns = ["text", "mentions", "mention_ids"]
         changes, pasted = {}, set()
-        read = rows.select(columns).take(suspects).to_pydict().values()
-        for at, text, mentions, ids in zip(suspects.to_pylist(), *read, strict=True):
+        read = rows.select([*columns, "platform"]).take(suspects).to_pydict().values()
+        for at, text, mentions, ids, platform in zip(suspects.to_pylist(), *read, strict=True):
             listed = dict(zip(mentions or (), ids or (), strict=False))
-            named = self._handles_in(text or "").union(listed)
+            named = self._handles_in(text or "", platform in (None, "twitter")).union(listed)
             if gone := {name for name in named if self._is_meant(name, listed.get(name))}:
                 kept = {name: id_ for name, id_ in listed.items() if name not in gone}
-                changes[at] = text and _hidden(text, gone), list(kept), list(kept.values())
-                if any("".join(credit).lower() in gone for credit in _PASTED.findall(text or "")):
+                left = text and hidden(text, gone, gone & listed.keys())
+                changes[at] = left, list(kept), list(kept.values())
+                if is_pasted_from(text or "", gone):
                     pasted.add(at)
         if not changes:
             return rows
@@ -169,10 +172,6 @@ def edited(column: pa.Array, edit: Callable[[str], str], suspect: str = "") -> p
     texts = pc.unique(column.filter(pc.match_substring_regex(column, suspect)))
     edits = pa.array(map(edit, texts.to_pylist()), column.type)
     return pc.coalesce(edits.take(pc.index_in(column, texts)), column)
-
-
-def _hidden(text: str, handles: set[str]) -> str:
-    return _HANDLE.sub(lambda at: at[1] + HIDDEN if at[2].lower() in handles else at[0], text)
 
 
 def _with(rows: pa.RecordBatch, name: str, values: list[Any]) -> pa.RecordBatch:

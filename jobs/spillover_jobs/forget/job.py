@@ -13,7 +13,6 @@ from spillover_graphlib.schemas.ingest import (
     PROFILES,
     SIGHTINGS,
     TABLES,
-    TOMBSTONES,
     TWEETS,
     USERS,
 )
@@ -48,7 +47,7 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
             cited = _cited_tweets(sightings, _as_frame(engine, names).toDF("user_id"))
             forgotten = add_tombstones(step, names | cited)
             lay_out(step)
-            for table in set(TABLES) - {TOMBSTONES, TWEETS, USERS}:
+            for table in set(TABLES) - {TWEETS, USERS}:
                 scrub = partial(_scrubbed, forgotten, table.schema)
                 heavy = tweets > _TWEETS_WORTH_PROCESSES
                 rows = engine.read(table)

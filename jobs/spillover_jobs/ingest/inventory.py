@@ -96,7 +96,7 @@ def files_to_read(
 
     for file in files:
         row = held.get(file.path)
-        again = reread or (row is not None and is_doubtful(row))
+        again = reread or (row is not None and is_of_format_1(row))
         is_trusted = row is not None and file.looks_like(row) and not again
         content = row["checksum"] if row and is_trusted else checksum(file.path)
         choices = [common]
@@ -174,9 +174,9 @@ def as_removed(row: Row) -> Row:
     return empty | {"overwritten": row["overwritten"]}
 
 
-def is_doubtful(row: Row) -> bool:
-    """Format 1, which had no `streamed`, took a passing failure to read a file for damage."""
-    return bool(row["cut"]) and row["streamed"] is None
+def is_of_format_1(row: Row) -> bool:
+    """Format 1 had no `streamed`. It kept less of each tweet, so its files are read again."""
+    return row["streamed"] is None
 
 
 def _holds_tables(row: Row) -> bool:

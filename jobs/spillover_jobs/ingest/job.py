@@ -12,9 +12,7 @@ from spillover_graphlib.lake.result import Result
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.commits import FORMAT_VERSION
-from spillover_graphlib.schemas.ingest import (
-    DUMP_FILES,
-)
+from spillover_graphlib.schemas.ingest import DUMP_FILES
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.tabular import Source
 from spillover_jobs.forget.forgotten import Forgotten
@@ -24,13 +22,9 @@ from spillover_jobs.ingest.accounts import (
     store_accounts,
     would_change,
 )
-from spillover_jobs.ingest.inventory import (
-    check_dumps,
-    files_to_read,
-    files_to_remove,
-)
+from spillover_jobs.ingest.inventory import check_dumps, files_to_read, files_to_remove
 from spillover_jobs.ingest.listing import list_files
-from spillover_jobs.ingest.migrations import file_rows
+from spillover_jobs.ingest.migrations import file_rows, files_to_fill
 from spillover_jobs.ingest.sentiment.scoring import check_scorer, scorer_name
 from spillover_jobs.ingest.summary import file_totals, summarise
 from spillover_jobs.readers.findings import Tally
@@ -70,6 +64,7 @@ def ingest(
         readings = list(files_to_read(files, held, step.settings, settings, reread))
         check_dumps(files, readings, held)
         removed = files_to_remove(names, rows, lake) if remove else set()
+        readings += [] if remove else files_to_fill(step, held, files)
         # A file that the lake has read, and that is no dump under today's settings, keeps its rows.
         readings = [
             each

@@ -10,7 +10,7 @@ from spillover_jobs.forget.forgotten import Forgotten
 from spillover_jobs.ingest import raw_tables
 from spillover_jobs.ingest.checks import check_ids, check_rejects
 from spillover_jobs.ingest.decode import decode
-from spillover_jobs.ingest.inventory import Key, Reading, Row, as_removed, is_doubtful
+from spillover_jobs.ingest.inventory import Key, Reading, Row, as_removed, is_of_format_1
 from spillover_jobs.ingest.migrations import lay_out
 from spillover_jobs.ingest.refresh import Change, memory_to_derive, refresh, table_totals
 from spillover_jobs.ingest.summary import file_totals
@@ -45,7 +45,8 @@ def load(
             decoded = decode(engine, readings, forgotten)
         new = {reading.key: reading.row(decoded.tallies[reading.file.path]) for reading in readings}
         # Damage that an earlier ingest let through does not stop this one.
-        judged = [row for key, row in new.items() if not (key in rows and is_doubtful(rows[key]))]
+        passed = {key for key, row in rows.items() if row["format"] and is_of_format_1(row)}
+        judged = [row for key, row in new.items() if key not in passed]
         check_rejects(judged, decoded.tallies, decoded.rows.get(REJECTS), settings)
         rows |= {key: rows[key] | {"overwritten": True} for key in overwritten}
         rows |= new | {key: as_removed(rows[key]) for key in removed}

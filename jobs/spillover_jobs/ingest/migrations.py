@@ -2,20 +2,38 @@
 
 Format 2 records the settings that each file was read with, and lays `tweets` out by day. It also
 scores text however it was typed and keeps no words of deleted tweets, which deriving again does.
+Its columns for threads, links and counts are filled by reading the dumps again.
 """
 
 import json
+from collections.abc import Collection
+from contextlib import suppress
 
-import pyarrow as pa
 import xxhash
 from deltalake import write_deltalake
 
+from spillover_graphlib.errors import InputError, OperationError
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.lake.step import Step
 from spillover_graphlib.schemas.ingest import DUMP_FILES, SIGHTINGS, TWEETS
-from spillover_jobs.ingest.inventory import Key, Row, key_of, options_of
+from spillover_graphlib.settings import Settings
+from spillover_jobs.ingest.inventory import (
+    Key,
+    Reading,
+    Row,
+    files_to_read,
+    is_of_format_1,
+    key_of,
+    options_of,
+)
+from spillover_jobs.ingest.listing import DumpFile, list_files
 
 _STATISTICS = "delta.dataSkippingStatsColumns"
+_WITH_STATISTICS = {
+    SIGHTINGS: "tweet_id,user_id,created_at,path,checksum",
+    TWEETS: "tweet_id,user_id,created_at,platform",
+}
+"""Statistics stay in the log for good, so they must not quote a text that may be deleted."""
 
 
 def file_rows(tables: Snapshot) -> dict[Key, Row]:
@@ -28,6 +46,24 @@ def file_rows(tables: Snapshot) -> dict[Key, Row]:
     return rows
 
 
+def files_to_fill(step: Step, held: dict[str, Row], given: Collection[DumpFile]) -> list[Reading]:
+    """The dumps, beside those `given`, that format 1 read and that are still as they were.
+
+    One that is out of reach now is tried again by the next ingest.
+    """
+    paths = held.keys() - {file.path for file in given}
+    wanted = {path for path in paths if held[path]["format"] and is_of_format_1(held[path])}
+    last = step.lake.last("ingest")
+    readings: list[Reading] = []
+    for location in last.facts.get("locations", ()) if last and wanted else ():
+        with suppress(InputError, OperationError):
+            found = [file for file in list_files([location], step.lake) if file.path in wanted]
+            wanted -= {file.path for file in found}
+            files = [file for file in found if file.size == held[file.path]["size"]]
+            readings += files_to_read(files, held, step.settings, Settings(), reread=True)
+    return [each for each in readings if each.key == key_of(held[each.file.path])]
+
+
 def lay_out(step: Step) -> bool:
     """Prepare the tables of tweets for writing. True if that has emptied `tweets`."""
     delta = step.delta(TWEETS)
@@ -37,10 +73,8 @@ def lay_out(step: Step) -> bool:
         write_deltalake(
             delta, empty, mode="overwrite", schema_mode="overwrite", partition_by=by_day
         )
-    for table in (SIGHTINGS, TWEETS):
-        # Statistics stay in the log for good, so they must not quote a text that may be deleted.
-        plain = {field.name for field in table.columns if not pa.types.is_list(field.type)}
-        wanted = {_STATISTICS: ",".join(sorted(plain - {"text", *table.partition_by}))}
+    for table, columns in _WITH_STATISTICS.items():
+        wanted = {_STATISTICS: columns}
         if not wanted.items() <= (delta := step.delta(table)).metadata().configuration.items():
             delta.alter.set_table_properties(wanted)
     return is_old

@@ -17,7 +17,7 @@ from spillover_jobs.ingest.handle_ids import AUTHORS, known_ids, with_ids
 from spillover_jobs.ingest.sentiment.scoring import with_scores
 from spillover_jobs.spark.engine import Engine
 
-_TWEETS_WORTH_PROCESSES = 150_000
+_TWEETS_WORTH_PROCESSES = 50_000
 _BYTES_PER_TWEET = 1_500
 _BYTES_AT_LEAST = 1 << 30
 
