@@ -115,6 +115,7 @@ COPIES = {
     "rounded log": lambda u: np.log(u["Y"]).round(1),
     "one blank": lambda u: u["Y"].mask(u.index == 5),
     "z-score": lambda u: (u["Y"] - u["Y"].mean()) / u["Y"].std(),
+    "before slips were corrected": lambda u: u["Y"].mask(IS_HIDDEN, 10 * u["Y"]),
     "capped": lambda u: u["Y"].clip(upper=12),
     "zeros for blanks": lambda u: u["Y"].mask(IS_HIDDEN, 0),
     "negative": lambda u: -u["Y"].round(),

@@ -11,6 +11,7 @@ from spillover_graphlib.errors import InputError, Unanswerable
 
 _NEARLY_ALL = 0.98
 """A column that explains this much of the variance in ranks is taken for a copy."""
+_MOST_EQUAL = 0.9
 _MOST_ROWS = 20_000
 _MOST_FITTED = 3_000
 _ROUNDING = 1e-5
@@ -45,7 +46,7 @@ def refuse_giveaways(
         if is_ordered:  # A copy may have been capped, or have had its blanks filled with zeros.
             views.append((_without_commonest(values), True))
         if any(_explained(*view, results) > _NEARLY_ALL for view in views) or (
-            _is_cut_from(values, results)
+            _is_cut_from(values, results) or (is_ordered and _mostly_equal(values, results))
         ):
             raise InputError(
                 f"The covariate {name} is the outcome on another scale, or all but determines it, "
@@ -63,6 +64,16 @@ def refuse_giveaways(
 def _without_commonest(values: np.ndarray) -> np.ndarray:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     return np.where(values == distinct[counts.argmax()], np.nan, values)
+
+
+def _mostly_equal(values: np.ndarray, outcome: np.ndarray) -> bool:
+    """As a copy is from before some slips were corrected. Shared zeros show nothing."""
+    known = ~np.isnan(values) & ~np.isnan(outcome)
+    if known.sum() < _LEAST_ROWS:
+        return False
+    values, outcome = values[known], _without_commonest(outcome[known])
+    telling = np.sum(~np.isnan(outcome))
+    return bool(telling >= _LEAST_ROWS and np.sum(values == outcome) > _MOST_EQUAL * telling)
 
 
 def _terms_of(outcome: np.ndarray, covariates: pd.DataFrame) -> list[str]:
