@@ -64,17 +64,19 @@ def effects_pieces() -> list[Any]:
 
 def recommend_pieces() -> list[Any]:
     from implicit.cpu.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
     from spillover_training.recommend.models import ials
 
+    # Both look through the loaded libraries, which would count against `implicit` in each call.
+    model, pools = AlternatingLeastSquares(), ThreadpoolController()
+
     def least_squares(rows: Any, others: np.ndarray, confidence: float, steps: int) -> None:
         """One half of a sweep, or the users of a list, by `implicit`'s conjugate gradients."""
-        model = AlternatingLeastSquares(others.shape[1], 1.0)
         model.cg_steps = min(steps, 4)
         weights = csr_matrix(rows, dtype=np.float32) * np.float32(1 + confidence)
         solved = np.zeros((rows.shape[0], others.shape[1]), np.float32)
-        with threadpool_limits(1, "blas"):
+        with pools.limit(limits=1, user_api="blas"):
             model.solver(weights, solved, others, 1.0, num_threads=0)
 
     return [beside("iALS, against implicit", ials, "_solve", least_squares)]
