@@ -50,7 +50,8 @@ def skip_gram(
     """Node and context vectors, float32 [nodes, dimensions], by negative sampling.
 
     Follows Mikolov et al., "Distributed Representations of Words and Phrases and their
-    Compositionality". Nodes that no walk joins to another get zeros.
+    Compositionality". Nodes that no walk joins to another get zeros. It is our own because
+    `effects` is over a tenth slower with gensim's (benchmarks/libraries.py).
     """
     rng = np.random.default_rng(seed)
     walks = walks[rng.permutation(np.flatnonzero(walks[:, 1] >= 0))]

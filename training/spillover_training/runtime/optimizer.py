@@ -1,6 +1,7 @@
 """AdamW on PyTorch's fused kernel.
 
-PyTorch's optimiser classes import its compiler, which takes longer than a small model's training.
+PyTorch's optimiser classes import its compiler. That makes `effects` on a small table more than a
+tenth slower (benchmarks/libraries.py), so this class calls the kernel's public function instead.
 """
 
 from collections.abc import Iterable

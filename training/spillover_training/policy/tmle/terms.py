@@ -1,4 +1,8 @@
-"""Model terms such as `A + A_sum + W_mean + degree`, and their values for a set of units."""
+"""Model terms such as `A + A_sum + W_mean + degree`, and their values for a set of units.
+
+The terms are parsed here because loading formulaic makes `policy` on a small table over a tenth
+slower (benchmarks/libraries.py).
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets".
 
-Only item factors are kept. A user's are solved from their items when they are scored.
+Only item factors are kept. A user's are solved from their items when they are scored. The solver is
+our own because `recommend` is over a tenth slower with `implicit`'s (benchmarks/libraries.py).
 """
 
 from collections.abc import Sequence
