@@ -12,6 +12,7 @@ import pandas as pd
 from benchmarks.harness import DATA
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings
+from spillover_training.effects.findings import HEADLINE
 from spillover_training.effects.job import effects
 
 
@@ -26,14 +27,19 @@ def score(units, edges=None):
         estimates = result["effects"].query("estimand == 'ate'").set_index("estimator")["estimate"]
     errors = predicted[["effect", "effect_out_of_sample"]].sub(truth, axis=0)
     # The first three are for the units with overlap, and the others for all units.
-    trimmed = estimates.filter(["cross_fitted_aipw", "dgrl", "drl"])
+    trimmed = estimates.filter([HEADLINE, "dgrl", "drl"])
     trimmed -= truth[predicted.index[predicted["in_headline"]]].mean()
     whole = estimates.filter(["aipw", "difference_in_means"]) - truth.mean()
     return pd.concat(
         [
             np.sqrt((errors**2).mean()).add_prefix("√PEHE of "),
             pd.concat([trimmed, whole]).abs().add_prefix("ATE error of "),
-            pd.Series({"share with overlap": predicted["in_headline"].mean()}),
+            pd.Series(
+                {
+                    "share with overlap": predicted["in_headline"].mean(),
+                    "headline against all units": abs(estimates[HEADLINE] - truth.mean()),
+                }
+            ),
         ]
     )
 

@@ -8,6 +8,7 @@ its interactive model with its default five folds and LightGBM's default setting
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import time
@@ -41,11 +42,12 @@ def main():
     with TemporaryDirectory() as folder:
         world.units.to_parquet(file := f"{folder}/units.parquet")
         for name, program in (("Spillover", OURS), ("DoubleML", THEIRS)):
-            began = time.perf_counter()
+            began, used = time.perf_counter(), sum(os.times()[2:4])
             printed = subprocess.check_output([sys.executable, "-c", program, folder, file])
             estimate, error = map(float, printed.split()[-2:])
             print(
                 f"{name}: {time.perf_counter() - began:.1f} s, "
+                f"{sum(os.times()[2:4]) - used:.1f} s of CPU, "
                 f"error {estimate - world.truth:+.4f}, standard error {error:.4f}",
                 flush=True,
             )

@@ -15,14 +15,17 @@ _SHAPES: tuple[dict[str, Any], ...] = (
     {"num_leaves": 96, "feature_fraction_bynode": 0.5, "min_data_in_leaf": 10},
 )
 """The trees that are tried. The others are tried only if the first finds something."""
-_MOST_TREES, _PATIENCE = 1000, 12
+_MOST_TREES, _PATIENCE = 1000, 1.2
+"""Growth stops once the learning rates of the trees since the best sum to `_PATIENCE`."""
 _TRIAL_ROWS = 40_000
 """Shapes are tried on this many rows, or on an eighth of them if that is more."""
-_WIDE, _LEAST_SHARE = 20, 0.005
+_WIDE, _LEAST_SHARE = 20, 0.01
 """With more columns than this, the first trees are coarse. Later ones see only the columns that
 brought this share of their gain."""
 _LEAST_GAIN, _LEAST_GAIN_A_ROW = 4.0, 0.001
 """The fall in held-back deviance below which trees are noise, or are not worth their time."""
+_MUCH_GAIN_A_ROW = 0.02
+"""In a large study, other shapes are worth their time only if the first gains this much."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,8 @@ def boost(
         for shape in shapes:
             objective = "binary" if target.is_binary else "l2"
             settings = _settings(len(used)) | {"objective": objective, "seed": seed} | shape
-            stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+            patience = round(_PATIENCE / settings["learning_rate"])
+            stop = lightgbm.early_stopping(patience, verbose=False)
             trees = lightgbm.train(settings, train, _MOST_TREES, [check], callbacks=[stop])
             (after,) = trees.best_score["valid_0"].values()
             relative = 1 - (after + 1e-9) / (before + 1e-9)
@@ -120,7 +124,8 @@ def boost(
         brought = first.booster.feature_importance("gain")[: len(x.places)]
         x = replace(x, places=x.places[brought >= min(_LEAST_SHARE * brought.sum(), brought.max())])
         first = first._replace(shape=_SHAPES[0])
-    best = max([first, *grow(x, trial, *_SHAPES[1:])], key=lambda trees: trees.gain)
+    others = grow(x, trial, *_SHAPES[1:]) if stride == 1 or first.gain > _MUCH_GAIN_A_ROW else []
+    best = max([first, *others], key=lambda trees: trees.gain)
     return best if stride == 1 else grow(x, rows, best.shape | {"learning_rate": 0.25})[0]
 
 

@@ -12,7 +12,8 @@ def imbalance(kind: str, representation: Tensor, treated: Tensor) -> Tensor:
     # Uncentred, a representation that barely varies has distances that are all rounding error.
     representation = representation - representation.mean(dim=0).detach()
     spread = (representation.var(dim=0, correction=0).sum() + 1e-8).sqrt()
-    one, other = (representation[arm][:_MOST_POINTS] / spread for arm in (treated, ~treated))
+    firsts = (arm.nonzero()[:_MOST_POINTS, 0] for arm in (treated, ~treated))
+    one, other = (representation.index_select(0, rows) / spread for rows in firsts)
     if min(len(one), len(other)) < 2:
         return representation.new_zeros(())
     return mmd(one, other) if kind == "mmd" else wasserstein(one, other)
