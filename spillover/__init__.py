@@ -25,11 +25,14 @@ if TYPE_CHECKING:
         status,
     )
     from spillover.graphs import to_data, to_hetero_data, write_graphml
+    from spillover.results.effects import EffectsResult
+    from spillover.results.regression_table import effects_table
     from spillover_graphlib.errors import InputError, OperationError, Unanswerable
     from spillover_graphlib.lake.result import Result
     from spillover_training.data.loader import neighbor_loader
 
 __all__ = [
+    "EffectsResult",
     "InputError",
     "OperationError",
     "Result",
@@ -37,6 +40,7 @@ __all__ = [
     "bounds",
     "build",
     "effects",
+    "effects_table",
     "forget",
     "ingest",
     "maintain",
@@ -56,6 +60,7 @@ __all__ = [
 _HOMES = (
     "spillover_graphlib.errors",
     "spillover.api",
+    "spillover.results.regression_table",
     "spillover.graphs",
     "spillover_training.data.loader",
 )

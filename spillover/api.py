@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from spillover.arguments import with_checked_arguments
+from spillover.results.effects import EffectsResult
 from spillover.setting_scopes import with_checked_settings
 from spillover.upgrade import renew_build, renew_scores
 from spillover_graphlib.errors import InputError, Unanswerable
@@ -136,7 +137,7 @@ def effects(
     workers: int | None = None,
     config: Config = None,
     settings: Overrides = None,
-) -> Result:
+) -> EffectsResult:
     """Estimate what exposure to a hashtag caused, or what a treatment in your own table did.
 
     On a lake, `treatment`, `outcome`, `exposure`, `where` and `by` are Spark SQL over a post and
@@ -159,7 +160,7 @@ def effects(
         cluster=cluster,
         **_study(units, edges, treatment, outcome, covariates, directed),
     )
-    return _after(notes, result)
+    return EffectsResult(**vars(_after(notes, result)))
 
 
 @with_checked_arguments

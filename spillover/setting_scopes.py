@@ -8,7 +8,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake.kept_settings import keep_settings, shaping_values
@@ -17,6 +17,7 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings import Settings, flatten, read_config
 
 Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer", bound=Result)
 
 _QUESTIONS = ("effects", "recommend", "policy")
 _EVERYWHERE = ("seed", "lake.wait_seconds", "lake.lease_seconds")
@@ -42,11 +43,11 @@ _TRAIN_A_RECOMMENDER = tuple(
 )
 
 
-def with_checked_settings(command: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def with_checked_settings(command: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
     """The command, called with its `config` merged into its `settings` once they are checked."""
 
     @functools.wraps(command)
-    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
         call = inspect.signature(command).bind(*args, **kwargs)
         shared = dict(flatten(read_config(call.arguments.pop("config", None))))
         own = dict(flatten(call.arguments.get("settings") or {}))

@@ -92,6 +92,7 @@ def test_the_python_page(tutorial):
     found = follow("python.md", tutorial[0])[1]
     [headline] = found["estimates"].query("headline").itertuples()
     assert headline.ci_low < 3 < headline.ci_high
+    assert "Unadjusted & Given age" in found["latex"]
     assert len(found["best"]) == found["data"].num_nodes == 10_000
     assert found["embeddings"].shape[1] == 32
 

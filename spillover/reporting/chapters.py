@@ -10,7 +10,7 @@ from spillover_graphlib.lake.commit import Commit, last_answered
 from spillover_graphlib.lake.snapshot import Snapshot
 
 SECTIONS = {
-    "effects": {"effects": "Effects"},
+    "effects": {"effects": "Effects", "panels": "Effects"},
     "recommend": {"recommend": "Recommendations", "bounds": "Bounds"},
     "policy": {"policy": "Policy"},
 }

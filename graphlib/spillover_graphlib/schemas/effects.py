@@ -19,9 +19,14 @@ EFFECTS = result_table(
             "`difference_in_means`; `matching`, `matching_replacement`, "
             "`matching_caliper`, `ipw` and `aipw`, each also with `_node2vec` and `_gnn`; "
             "`drl` and `dgrl`, each also with `_in_sample`; or a negative control, `placebo` or "
-            "`later_exposure`.",
+            "`later_exposure`. A panel has those of [panels.md](panels.md).",
         ),
-        column("estimand", STRING, "`ate`, `att`, `direct`, `spillover` or `total`."),
+        column(
+            "estimand",
+            STRING,
+            "`ate`, `att`, `direct`, `spillover` or `total`; in a panel also `att_by_cohort`, "
+            "`att_by_event_time` or `att_by_period`.",
+        ),
         column("estimate", DOUBLE, "The effect, in the outcome's units."),
         column("ci_low", DOUBLE, "The lower end of its 95% interval."),
         column("ci_high", DOUBLE, "The upper end."),
@@ -140,10 +145,15 @@ EFFECT_LEARNERS = result_table(
 EVENT_STUDY = result_table(
     "event_study",
     "effects",
-    "study and span of time since exposure",
+    "study and span of time since exposure; in a panel, study, estimator and event time",
     (
         _STUDY,
-        column("event_time", DOUBLE, "Mean days from exposure to its posts; negative if earlier."),
+        column(
+            "event_time",
+            DOUBLE,
+            "Mean days from exposure to its posts; negative if earlier. In a panel, periods since "
+            "the first treated one.",
+        ),
         column("days_from", DOUBLE, "The earliest of its posts, in days from exposure."),
         column("days_to", DOUBLE, "The latest."),
         column(
@@ -154,7 +164,32 @@ EVENT_STUDY = result_table(
         ),
         column("ci_low", DOUBLE, "The lower end of its 95% interval."),
         column("ci_high", DOUBLE, "The upper end."),
-        column("units", LONG, "Posts that it rests on."),
+        column("units", LONG, "Posts that it rests on; in a panel, treated units."),
+        column("estimator", STRING, "In a panel, the estimator, as in `effects`."),
+        column("standard_error", DOUBLE, "In a panel, clustered by unit or by `--cluster`."),
+    ),
+)
+
+GROUP_TIME_EFFECTS = result_table(
+    "group_time_effects",
+    "effects",
+    "study, estimator, cohort and period of a panel",
+    (
+        _STUDY,
+        column("estimator", STRING, "One of the `group_time` estimators in `effects`."),
+        column("cohort", STRING, "When its units were first treated; null for the period's mean."),
+        column("time", STRING, "The period; null for the mean of the cohort's treated periods."),
+        column("event_time", LONG, "Periods since the cohort's first treated one."),
+        column(
+            "estimate",
+            DOUBLE,
+            "The effect. Before the treatment, how the change from the previous period differs "
+            "from the controls', which should be 0.",
+        ),
+        column("ci_low", DOUBLE, "The lower end of its 95% interval; null for a single unit."),
+        column("ci_high", DOUBLE, "The upper end."),
+        column("standard_error", DOUBLE, "Clustered by unit or by `--cluster`."),
+        column("treated_units", LONG, "The cohort's units that it rests on."),
     ),
 )
 
@@ -173,6 +208,7 @@ CHECKS = result_table(
 TABLES = (
     EFFECTS,
     EVENT_STUDY,
+    GROUP_TIME_EFFECTS,
     CHECKS,
     UNIT_EFFECTS,
     EFFECT_GROUPS,

@@ -44,6 +44,8 @@ class ReadSettings(Section):
     named here is taken for a code, so `{vote: []}` says that all are real."""
     key: str | None = None
     """The column that identifies each row of `--units`. Unset, it is `id` or one named like it."""
+    time: str | None = None
+    """The column that holds the time of each row of a panel in `effects`. Unset, it is `time`."""
     sheet: str | None = None
     """A workbook's sheet or an R file's data frame, where several have the right columns."""
     text_columns: Words = ()

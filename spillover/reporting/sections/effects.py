@@ -76,8 +76,10 @@ _LEARNERS = {
 }
 
 
-def part(snapshot: Snapshot, commit: Commit) -> Part:
+def part(snapshot: Snapshot, commit: Commit) -> Part | None:
     facts = commit.facts
+    if facts.get("design") == "panel":
+        return None
     effects, events, checks = (
         snapshot.read(table).to_pandas()
         for table in (tables.EFFECTS, tables.EVENT_STUDY, tables.CHECKS)
@@ -104,9 +106,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
             )
         )
     if len(checks):
-        verdicts = checks["passed"].map({True: "passed", False: "FAILED"}).fillna("no verdict")
-        rows = checks.assign(passed=verdicts, check=checks["check"].str.replace("_", " "))
-        blocks.append(_grid("The checks", _ON_CHECKS[facts["design"]], rows, _CHECKS))
+        blocks.append(checks_grid(checks, _ON_CHECKS[facts["design"]]))
     blocks.append(" ".join(note for note in facts["notes"] if note not in by_tag))
     blocks.append(
         Chart(
@@ -126,7 +126,7 @@ def part(snapshot: Snapshot, commit: Commit) -> Part:
     listed = effects[~effects["tag"] | ~effects["other"]].round(sizes)
     blocks += [
         *by_tag,
-        _grid(
+        grid(
             "The estimates",
             "With 95% intervals. The ate is the average effect, and the att that on the treated. "
             "Effective sizes are those of equally weighted samples with the same precision.",
@@ -155,7 +155,7 @@ def _comparison_of_people(snapshot: Snapshot) -> list[Chart | Grid]:
     sensitivity = sensitivity.sort_values(["method", "estimand", "strength"])
     is_bound = sensitivity["method"].isin(["lee", "manski", "tan"])
     groups = snapshot.read(tables.EFFECT_GROUPS).to_pandas().sort_values(["grouping", "position"])
-    by_group = _grid(
+    by_group = grid(
         "The effect in groups",
         "With 95% intervals, which are not widened for the number of groups.",
         groups,
@@ -180,21 +180,21 @@ def _comparison_of_people(snapshot: Snapshot) -> list[Chart | Grid]:
             "multiplies or divides the odds of treatment; at 1 there is nothing of the kind.",
             plots.sensitivity_curve(sensitivity.query("method == 'tan' and estimand == 'ate'")),
         ),
-        _grid(
+        grid(
             "Bounds on the effect",
             "Manski's hold under any confounding, and Tan's up to Γ. Lee's, where outcomes are "
             "missing, hold whoever they are missing for.",
             sensitivity[is_bound],
             _SENSITIVITY,
         ),
-        _grid(
+        grid(
             "Other checks of sensitivity",
             "An E-value is the risk ratio that a confounder needs with both treatment and outcome. "
             "Rosenbaum's p-values, where there are enough matched pairs, are one-sided.",
             sensitivity[~is_bound],
             _TESTS,
         ),
-        _grid(
+        grid(
             "The models behind AIPW",
             "Root mean squared error for the outcome, and log loss for the treatment, whose "
             "weights are on the log-odds and need not sum to 1.",
@@ -204,5 +204,11 @@ def _comparison_of_people(snapshot: Snapshot) -> list[Chart | Grid]:
     ]
 
 
-def _grid(title: str, caption: str, rows: pd.DataFrame, headings: dict[str, str]) -> Grid:
+def checks_grid(checks: pd.DataFrame, caption: str) -> Grid:
+    verdicts = checks["passed"].map({True: "passed", False: "FAILED"}).fillna("no verdict")
+    rows = checks.assign(passed=verdicts, check=checks["check"].str.replace("_", " "))
+    return grid("The checks", caption, rows, _CHECKS)
+
+
+def grid(title: str, caption: str, rows: pd.DataFrame, headings: dict[str, str]) -> Grid:
     return Grid(title, caption, rows[list(headings)].rename(columns=headings))

@@ -181,7 +181,8 @@ def _put_in_order(table: Taken, key: str | None, has_times: bool) -> tuple[pa.Ar
         first = ", ".join(f"{name} {frame[name].iloc[repeats[0]]}" for name in keys)
         raise InputError(
             f"{table.origin} has {len(repeats):,} repeated rows, such as {first}. Keep one row for "
-            f"each {' and '.join(keys)}, or name another key with read.key."
+            f"each {' and '.join(keys)}, or name another key with read.key. In a panel, the "
+            "time column must be called time, or for `effects` be named with read.time."
         )
     if len(times) > 1 and len(frame) == len(ids):
         raise InputError(

@@ -21,6 +21,7 @@ class Findings:
     treated: np.ndarray
     effects: list[Row] = field(default_factory=list)
     event_study: list[Row] = field(default_factory=list)
+    group_time_effects: list[Row] = field(default_factory=list)
     checks: list[Row] = field(default_factory=list)
     balance: list[Row] = field(default_factory=list)
     overlap: list[Row] = field(default_factory=list)
@@ -59,6 +60,7 @@ class Findings:
         """Take in what another design or a control found about the same study."""
         self.effects += other.effects
         self.event_study += other.event_study
+        self.group_time_effects += other.group_time_effects
         self.checks += other.checks
         self.estimates |= other.estimates
         self.facts |= other.facts

@@ -10,7 +10,7 @@ import pyarrow as pa
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.graph.csr import Graph
 from spillover_graphlib.settings import Settings
-from spillover_graphlib.tabular import Role, Taken
+from spillover_graphlib.tabular import OwnTable, Role, Taken
 from spillover_graphlib.tabular.names import find_column, no_such_column
 from spillover_training.data.units import Units, read_edges, read_units
 from spillover_training.effects.designs.clusters import Clusters, find_clusters
@@ -23,16 +23,27 @@ RowsWhere: TypeAlias = Callable[[pd.DataFrame, str], tuple[np.ndarray, frozenset
 """Gives the rows that meet a condition in SQL, and the columns that it reads."""
 
 
-def from_tables(settings: Settings, request: Request, rows_where: RowsWhere | None = None) -> Input:
+def open_units(settings: Settings, request: Request) -> OwnTable:
+    assert request.units is not None
+    named = settings.read.key or "id", request.treatment, request.outcome
+    return OwnTable(request.units, settings.read, [*map(str, named), *(request.covariates or ())])
+
+
+def from_tables(
+    settings: Settings,
+    request: Request,
+    rows_where: RowsWhere | None = None,
+    units: OwnTable | None = None,
+) -> Input:
     """Rows without a treatment or an outcome, or outside `--where`, are no units.
 
-    They stay in the graph.
+    They stay in the graph. `units` is the request's table, if that is open already.
     """
-    assert request.units is not None
+    units = units or open_units(settings, request)
     treatment, outcome, edges = str(request.treatment), str(request.outcome), request.edges
     named = treatment, outcome, request.covariates
     given = read_units(
-        request.units, settings.read, *named, linked=edges is not None, cluster=request.cluster
+        units, settings.read, *named, linked=edges is not None, cluster=request.cluster
     )
     chosen, groups, read = choose_rows(given.table, request, rows_where)
     arms, results = given.treated, given.measured

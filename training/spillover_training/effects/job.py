@@ -1,6 +1,6 @@
 """The `effects` command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Protocol
 
@@ -24,9 +24,9 @@ from spillover_training.effects.designs.between_units import Analysis
 from spillover_training.effects.designs.groups import group_effects
 from spillover_training.effects.designs.missing_outcomes import MissingOutcomes
 from spillover_training.effects.designs.unit_effects import unit_effects
-from spillover_training.effects.findings import Row
+from spillover_training.effects.findings import Findings, Row
 from spillover_training.effects.from_build import Prepared, default_study, from_build, named_study
-from spillover_training.effects.from_tables import from_tables
+from spillover_training.effects.from_tables import from_tables, open_units
 from spillover_training.effects.inputs import Input
 from spillover_training.effects.learners.cross_fitting import (
     Learned,
@@ -37,15 +37,18 @@ from spillover_training.effects.learners.cross_fitting import (
 )
 from spillover_training.effects.learners.embeddings import node2vec
 from spillover_training.effects.learners.features import Block, assemble
+from spillover_training.effects.panels.reading import is_panel
+from spillover_training.effects.panels.studies import study_panel
+from spillover_training.effects.panels.summary import describe_panel
 from spillover_training.effects.request import Request
 from spillover_training.effects.studies import study_all, study_within_alone
 from spillover_training.effects.study import Study
-from spillover_training.effects.summary import describe
+from spillover_training.effects.summary import Words, describe
 from spillover_training.runtime.launch import launch
 from spillover_training.runtime.worker import Worker
 
 _BY_STUDY = (
-    *(tables.EFFECTS, tables.EVENT_STUDY, tables.CHECKS),
+    *(tables.EFFECTS, tables.EVENT_STUDY, tables.GROUP_TIME_EFFECTS, tables.CHECKS),
     *(tables.BALANCE, tables.OVERLAP, tables.SENSITIVITY),
 )
 
@@ -80,8 +83,23 @@ def effects(
     ):
         hint = None if request.units is None else request.outcome
         renamed = name_run(step, request.units, hint, {"edges": request.edges}, request.options)
+        rows_where = partial(sql.rows_where, step) if sql else None
         with step.timed("read"):
-            given = _read(step, request, sql)
+            own = None if request.units is None else open_units(settings, request)
+        if own is not None and is_panel(own, settings.read):
+            with step.timed("estimate"):
+                studies, facts = study_panel(own, settings.read, request, rows_where)
+            with step.timed("write"):
+                _write_studies(step, studies)
+            step.facts |= facts
+            return _commit(step, describe_panel(studies, step.facts), renamed)
+        with step.timed("read"):
+            given = (
+                _read_lake(step, request, sql)
+                if own is None
+                else from_tables(settings, request, rows_where, own)
+            )
+            del own
             study = assemble(given.seen, settings.effects.folds, settings.seed)
         with step.timed("fit"):
             if missing := MissingOutcomes.model(given.seen, settings.effects, settings.seed):
@@ -117,9 +135,7 @@ def effects(
                 )
                 step.replace(tables.EFFECT_GROUPS, groups)
                 step.replace(tables.EFFECT_LEARNERS, pooled.learner_rows())
-            for table in _BY_STUDY:
-                found = [(key, getattr(each, table.name)) for key, each in studies.items()]
-                step.replace(table, [row | {"study": key} for key, rows in found for row in rows])
+            _write_studies(step, studies)
         used = dict.fromkeys(
             [*study.origins[study.blocks == Block.OWN].tolist(), *study.categories]
         )
@@ -137,14 +153,21 @@ def effects(
                 "by": given.facts.get("question", {}).get("by", request.by),
             }
         )
-        words = describe(studies, step.facts)
-        step.facts |= {"finding": words.finding, "trust": words.trust, "notes": words.notes}
-        return step.commit(str(words) + renamed)
+        return _commit(step, describe(studies, step.facts), renamed)
 
 
-def _read(step: steps.Step, request: Request, sql: Sql | None) -> Input:
-    if request.units is not None:
-        return from_tables(step.settings, request, sql and partial(sql.rows_where, step))
+def _write_studies(step: steps.Step, studies: Mapping[str, Findings]) -> None:
+    for table in _BY_STUDY:
+        found = [(key, getattr(each, table.name)) for key, each in studies.items()]
+        step.replace(table, [row | {"study": key} for key, rows in found for row in rows])
+
+
+def _commit(step: steps.Step, words: Words, renamed: str) -> Result:
+    step.facts |= {"finding": words.finding, "trust": words.trust, "notes": words.notes}
+    return step.commit(str(words) + renamed)
+
+
+def _read_lake(step: steps.Step, request: Request, sql: Sql | None) -> Input:
     snapshot, build = step.open("build")
     if request.study is not None:
         prepared = named_study(snapshot, build, request.study)

@@ -10,12 +10,13 @@ from spillover_training.effects.findings import HEADLINE, WITHIN, Findings, figu
 
 THIN = 50
 """With fewer effective authors in an arm, the evidence is thin."""
-_LEADING = {"within": (WITHIN, "att"), "between": (HEADLINE, "ate")}
+_LEADING = {"within": (WITHIN, "att"), "between": (HEADLINE, "ate"), "panel": (WITHIN, "att")}
 _DECIDING = {
     "within": {"counts_age", "no_earlier_trend"},
     "between": {"counts_age", "later_exposure", "earlier_outcome"},
+    "panel": {"no_earlier_trend", "covariates_unmoved"},
 }
-"""The checks that a design on tweets must not fail, if its figure is to be called an effect."""
+"""The checks that a design on tweets or a panel must not fail, if it is to give a headline."""
 
 
 def conclude(findings: Findings, *, is_tweets: bool) -> None:
@@ -26,7 +27,7 @@ def conclude(findings: Findings, *, is_tweets: bool) -> None:
             _check_agreement(findings)
     facts = findings.facts
     design = facts.setdefault("design", "between")
-    facts["refuted_by"] = _failed(findings, design) if is_tweets else []
+    facts["refuted_by"] = _failed(findings, design) if is_tweets or design == "panel" else []
     facts["confounded"] = is_tweets and bool(_failed(findings, "between"))
     facts["estimator"], facts["estimand"] = _LEADING[design]
     row = findings.find(*_LEADING[design])

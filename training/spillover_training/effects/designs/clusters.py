@@ -64,7 +64,7 @@ def find_clusters(columns: pd.DataFrame, arms: np.ndarray, named: str | None) ->
     if (fewest := _fewest(codes[known], treated)) < LEAST_AUTHORS:
         remedy = (
             "Add data, or cluster by something smaller."
-            if named and not _is_constant(treated, codes[known])
+            if named and not is_constant(treated, codes[known])
             else f"The treatment is the same within each {name}, so no smaller cluster will do. "
             "Add data or, if that column only restates the treatment, remove it from the table."
         )
@@ -72,12 +72,12 @@ def find_clusters(columns: pd.DataFrame, arms: np.ndarray, named: str | None) ->
             f"One arm has units in only {fewest} values of {name}, and a clustered interval needs "
             f"at least {LEAST_AUTHORS} in each. {remedy}"
         )
-    if named and found and not _is_constant(codes[known], shared[found[0]][known]):
+    if named and found and not is_constant(codes[known], shared[found[0]][known]):
         raise InputError(
             f"The treatment is the same within each {found[0]}, and those span several values of "
             f"{named}, so the interval would be too narrow. Use --cluster {found[0]}."
         )
-    assigned = _is_constant(treated, codes[known])
+    assigned = is_constant(treated, codes[known])
     labels = [other for other in found if not is_quantity(columns[other])]
     labels += [named] if named and assigned and named not in labels else []
     return Clusters(name, codes, named is None, assigned, tuple(labels))
@@ -87,7 +87,7 @@ def _sharing_treatment(column: pd.Series, arms: np.ndarray) -> np.ndarray | None
     """The column's codes, if rows with the same value share an arm, and not by chance."""
     known = np.flatnonzero(~np.isnan(arms))
     first = known[:_GLANCE]
-    if not len(known) or not _is_constant(arms[first], _codes(column.iloc[first])):
+    if not len(known) or not is_constant(arms[first], _codes(column.iloc[first])):
         return None
     if column.dtype == np.float64 and column.iloc[first].is_unique:
         return None  # It is a measurement, which would take long to number.
@@ -97,7 +97,7 @@ def _sharing_treatment(column: pd.Series, arms: np.ndarray) -> np.ndarray | None
         return None
     sizes = sizes[sizes > 1]
     chance = np.logaddexp(sizes * np.log(share), sizes * np.log1p(-share)).sum()
-    return codes if chance < np.log(_CHANCE) and _is_constant(arms[known], codes[known]) else None
+    return codes if chance < np.log(_CHANCE) and is_constant(arms[known], codes[known]) else None
 
 
 def _restates_treatment(codes: np.ndarray, treated: np.ndarray) -> bool:
@@ -114,7 +114,7 @@ def _codes(column: pd.Series) -> np.ndarray:
     return codes
 
 
-def _is_constant(values: np.ndarray, within: np.ndarray) -> bool:
+def is_constant(values: np.ndarray, within: np.ndarray) -> bool:
     last = np.empty(within.max() + 1, values.dtype)
     last[within] = values
     return bool((last[within] == values).all())

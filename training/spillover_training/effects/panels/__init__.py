@@ -1,0 +1,1 @@
+"""Difference in differences, for tables that follow units over time."""
