@@ -4,7 +4,7 @@ UV := $(BIN)/uv pip
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.venv/tools/bin:$(PATH)
 CLUSTER_TESTS := PATH="$(CURDIR)/.venv/ssh/bin:$$PATH" tests/clusters/isolated.sh $(BIN)/python -m pytest -m cluster
 
-.PHONY: setup demo test test-ray-submit test-clusters lint docs pins bench-sampler
+.PHONY: setup demo test test-ray-submit test-clusters lint docs pins bench-sampler bench-formats
 
 setup: .venv/ready
 
@@ -84,3 +84,10 @@ pins: | $(BIN)/uv
 
 bench-sampler: .venv/pyg-lib
 	$</bin/python -m benchmarks.sampler
+
+.venv/twitwi: | setup
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(UV) install --quiet --python $@/bin/python twitwi==0.25.1
+
+bench-formats: .venv/twitwi
+	$(BIN)/python -m benchmarks.formats --twitwi $</bin/python

@@ -1,17 +1,14 @@
 """Reading dumps, beside stock Spark in the same session: `python -m benchmarks.decode [PART...]`.
 
 decode   gzip v1.1 to Parquet, against `spark.read.json` with a schema and with inference
-formats  each format's time for a byte, against that of v1.1
 tiny     30,000 files of one tweet, against the same records in four files
 """
 
 import argparse
 import gzip
 import itertools
-import json
 import re
 import tempfile
-import time
 import uuid
 from pathlib import Path
 
@@ -25,11 +22,10 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.settings import Settings
 from spillover_jobs.forget.forgotten import Forgotten
-from spillover_jobs.ingest.decode import Piece, decode
+from spillover_jobs.ingest.decode import decode
 from spillover_jobs.ingest.inventory import files_to_read
 from spillover_jobs.ingest.job import ingest
 from spillover_jobs.ingest.listing import list_files
-from spillover_jobs.readers.batches import read_pieces
 from spillover_jobs.spark.engine import start_engine
 from spillover_jobs.spark.session import spark_session
 
@@ -96,60 +92,19 @@ def compare_tiny_files(spark: SparkSession, scratch: Path, _: int) -> None:
     print(f"tiny files: {tiny / few:.1f}x the time of four files ({tiny:.1f} s, {few:.1f} s)")
 
 
-def repeated(sample: Path, size: int = 8 << 20) -> bytes:
-    """A sample's records over and over, as one sound file."""
-    content = sample.read_bytes()
-    times = size // len(content) + 1
-    if sample.suffix == ".csv":
-        header, _, rows = content.partition(b"\n")
-        return header + b"\n" + rows * times
-    if content.lstrip().startswith(b"{"):
-        return (content.strip() + b"\n") * times
-    prefix, _, array = content.partition(b"[")
-    return prefix + b"[" + b",".join([array.rpartition(b"]")[0]] * times) + b"]"
-
-
-def compare_formats(scratch: Path) -> None:
-    formats = DATA / "formats"
-    names = [name for name in json.loads((formats / "expected.json").read_text()) if "." in name]
-    names += ["v2-academictwitter/data_1.json", "archive/data/tweets.js"]
-    (scratch / "account.js").write_bytes((formats / "archive/data/account.js").read_bytes())
-    contents = {"stocknet": gzip.decompress(STOCKNET[1].read_bytes())}
-    baseline = None
-    for name, content in (contents | {name: repeated(formats / name) for name in names}).items():
-        (scratch / "dump").write_bytes(content)
-        pieces, times = [(Piece(str(scratch / "dump"), "", "{}", len(content)), SETTINGS)], []
-        for _ in range(3):
-            began, tallies = time.process_time(), {}
-            list(read_pieces(pieces, tallies))
-            times.append(time.process_time() - began)
-        [tally] = tallies.values()
-        assert not tally.rejected, name
-        per_byte, per_tweet = min(times) / len(content), min(times) / tally.tweets
-        baseline = baseline or per_byte
-        print(
-            f"{name}: {per_byte / baseline:.1f}x the time of v1.1 "
-            f"({1e-6 / per_byte:.0f} MB/s, {1e6 * per_tweet:.0f} µs a tweet)"
-        )
-
-
-IN_SPARK = {"decode": compare_decoding, "tiny": compare_tiny_files}
+PARTS = {"decode": compare_decoding, "tiny": compare_tiny_files}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", default=["formats", "decode", "tiny"])
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--copies", type=int, default=3, help="of stocknet's 119,844 records")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if "formats" in options.parts:
-            compare_formats(Path(scratch))
-        if parts := [IN_SPARK[part] for part in options.parts if part != "formats"]:
-            with spark_session(SETTINGS) as spark:
-                for part in parts:
-                    part(spark, Path(scratch), options.copies)
+    with tempfile.TemporaryDirectory() as scratch, spark_session(SETTINGS) as spark:
+        for part in options.parts:
+            PARTS[part](spark, Path(scratch), options.copies)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from spillover_graphlib.settings.section import Section
 
 
 class DumpColumns(Section):
-    """The headings of a CSV or Parquet dump that Spillover does not know. It needs `text`,
-    `created_at`, and `user_id` or `screen_name`."""
+    """The headings of a table, or the dotted paths in JSON, of a dump that Spillover does not know.
+    It needs `text`, `created_at`, and `user_id`, `screen_name` or a `url` that names the author."""
 
     tweet_id: str | None = None
     """The tweet's id. Without it, each row gets one derived from its content."""
@@ -20,6 +20,10 @@ class DumpColumns(Section):
     """The author's handle."""
     created_at: str | None = None
     """When it was posted: a date and time, or seconds or milliseconds since 1970."""
+    clock: str | None = None
+    """The time of day, where `created_at` has only the day."""
+    url: str | None = None
+    """The link to the post, which can give its id, its author and its platform."""
     text: str | None = None
     """The tweet's text."""
     lang: str | None = None
@@ -28,6 +32,16 @@ class DumpColumns(Section):
     """The client that posted it."""
     hashtags: str | None = None
     """Its hashtags. Without it, they are read from the text."""
+    community: str | None = None
+    """Its subreddit."""
+    urls: str | None = None
+    """The links that it shares. Without it, they are read from the text."""
+    kind: str | None = None
+    """Its kind, in words such as `retweet`, `repost`, `quote` and `reply`."""
+    is_quote: str | None = None
+    """Whether it is a quote."""
+    is_reply: str | None = None
+    """Whether it is a reply."""
     is_retweet: str | None = None
     """Whether it is a retweet. Without any retweet column, a leading `RT @name:` marks one."""
     retweeted_tweet_id: str | None = None
@@ -39,7 +53,25 @@ class DumpColumns(Section):
     quoted_tweet_id: str | None = None
     """The id of the tweet that it quotes."""
     replied_to: str | None = None
-    """The tweet or account that it answers."""
+    """Any column that is filled only for a reply."""
+    replied_tweet_id: str | None = None
+    """The id of the tweet that it answers, or a link to that tweet."""
+    replied_user_id: str | None = None
+    """The id of the account that it answers."""
+    replied_screen_name: str | None = None
+    """The handle of the account that it answers."""
+    conversation_id: str | None = None
+    """The id of the first tweet of its thread."""
+    retweets: str | None = None
+    """How often it was retweeted."""
+    likes: str | None = None
+    """How often it was liked."""
+    replies: str | None = None
+    """How many replies it has."""
+    quotes: str | None = None
+    """How often it was quoted."""
+    counts_at: str | None = None
+    """When those counts were collected."""
     location: str | None = None
     """The author's profile location."""
     followers: str | None = None

@@ -69,6 +69,14 @@ def _seldom_collecting() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
+def _column(values: tuple[Any, ...], kind: pa.DataType) -> pa.Array:
+    """Every format leaves many columns empty, or has one value in them throughout."""
+    first = values[0]
+    if first == values[-1] == values[len(values) // 2] and values.count(first) == len(values):
+        return pa.repeat(pa.scalar(first, kind), len(values))
+    return pa.array(values, kind)
+
+
 class _Rows:
     """Rows of one table, on their way to a batch."""
 
@@ -89,7 +97,7 @@ class _Rows:
         schema = self.table.schema
         values = zip(*map(msgspec.structs.astuple, self._rows), strict=True)
         named = dict(zip(self._rows[0].__struct_fields__, values, strict=True))
-        columns = [pa.array(named[field.name], field.type) for field in list(schema)[:-2]]
+        columns = [_column(named[field.name], field.type) for field in list(schema)[:-2]]
         paths, checksums, counts = zip(*self._origins, strict=True)
         origin = np.repeat(np.arange(len(counts)), counts)
         columns += pa.array(paths).take(origin), pa.array(checksums).take(origin)

@@ -70,13 +70,13 @@ def optional_account(user_id: str | None, handle: str | None) -> str | None:
 
 def moment(value: str | float) -> int:
     """`Wed Oct 10 20:19:24 +0000 2018`, ISO 8601, or seconds or milliseconds since 1970."""
-    if isinstance(value, str) and len(value) > 8 and value.isdecimal():
-        value = float(value)
     if not isinstance(value, str):
         micros = value * (1_000 if value > 1e11 else 1_000_000)
         if not 1e14 < micros < _LATEST:
             raise ValueError(f"{value} is not a time")
-        return round(micros)
+        return micros if type(micros) is int else round(micros)
+    if value.isdecimal() and len(value) > 8:
+        return moment(int(value))
     if len(value) == 30 and value[3] == " ":
         return (
             _midnight(value[4:10] + value[19:])

@@ -14,6 +14,7 @@ from spillover_graphlib.schemas.ingest import REJECTS
 from spillover_graphlib.settings import Settings
 from spillover_jobs.ingest.decode import Piece
 from spillover_jobs.readers.batches import read_pieces
+from spillover_jobs.readers.json.objects import objects
 from tests.jobs.readers.samples import lines, retweet, status
 from tests.jobs.readers.test_containers import CODECS, tarred, zipped
 from tests.jobs.readers.test_tables import TCAT, TWITTER
@@ -92,6 +93,11 @@ def mutated(value, rng):
 
 def test_real_records_with_odd_values(check, data):
     rng = random.Random(0)
-    for path in sorted((data / "formats").glob("*.jsonl")):
-        records = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+    cases = [
+        path
+        for name in ("bluesky-*", "mastodon", "reddit", "zeeschuimer-x")
+        for path in data.glob(f"cases/{name}/input/*")
+    ]
+    for path in sorted([*data.glob("formats/*.jsonl"), *cases]):
+        records = [json.loads(raw) for _, raw in objects(iter([path.read_bytes()]))]
         check(lines(*(mutated(rng.choice(records), rng) for _ in range(300))))

@@ -158,6 +158,11 @@ def test_other_files_are_skipped(read, content):
     assert (len(tally.skipped), tally.read, tally.notices, tally.rejected) == (1, 0, 0, 0)
 
 
+def test_a_summary_of_tweets_gets_no_mapping(read):
+    summary = {"tweets": 5, "treated_authors": 2, "cutoff": "2019-04-11", "message": "all done"}
+    assert read(lines(summary)).tally.skipped == ["JSON of no known tweet format"]
+
+
 def test_own_sentiment_field(read):
     records = [status(n, mood=mood) for n, mood in enumerate([0.25, "Negative", None, 4], 1)]
     found = read(lines(*records), ingest__sentiment_column="mood")

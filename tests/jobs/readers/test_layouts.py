@@ -10,6 +10,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spillover_graphlib.schemas.ingest import SIGHTINGS
+from spillover_graphlib.settings import Settings
+from spillover_jobs.ingest.decode import Piece
+from spillover_jobs.readers.batches import read_pieces
 from spillover_jobs.readers.tables.nested import literal
 from tests.jobs.readers.samples import lines, retweet, status
 
@@ -232,3 +236,33 @@ def test_a_cell_is_what_repr_or_json_was_given(value):
 def test_nothing_in_a_cell_is_run(tmp_path):
     assert literal(f"[open({str(tmp_path / 'made')!r}, 'w'), nan, 1]") == [None, None, 1]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_frame_that_went_through_a_spreadsheet_too(read):
+    content = pd.DataFrame([status(1234)]).to_csv(index=False)
+    resaved = content.replace("created_at", "Created At").replace(
+        ",1234,1234,", ',"1,234","1,234",'
+    )
+    assert read(resaved.encode()).tweets == read(lines(status(1234))).tweets
+
+
+def test_a_day_a_clock_and_a_zone_in_columns_of_their_own(read):
+    rows = (
+        (1, "ann", "2019-04-11", "03:00:00", "+0300", "a"),
+        (2, "ann", 43565, "19:00:00", -500, "b"),
+    )
+    found = read(table("id,username,date,time,timezone,tweet", *rows))
+    assert facts(found, "created_at") == [(MIDNIGHT,)] * 2
+
+
+def test_many_rows_give_by_column_what_few_do(read, tmp_path):
+    rows = [
+        (n, f"u{n % 9}", "2019-04-11", f"RT @u1: #a{n}" if n % 2 else "hi @u2", n)
+        for n in range(300)
+    ]
+    path = tmp_path / "dump"
+    path.write_bytes(table("tweet_id,username,date,text,likes", *rows))
+    batches = dict(read_pieces([(Piece(str(path), "", "{}", 0), Settings())], {}))
+    names = ["tweet_id", "user_id", "kind", "text", "hashtags", "mentions", "likes", "platform"]
+    found = [tuple(row.values()) for row in batches[SIGHTINGS].select(names).to_pylist()]
+    assert found == facts(read(path), *names)

@@ -37,7 +37,9 @@ _PATIENCE = 1_000
 _SCRIPT = re.compile(rb"\s*(?:window\.YTD\.(\w+)\.part\d+|Grailbird\.data\.\w+)\s*=")
 _OBJECT_ON_A_LINE = re.compile(rb'^\{ ?"[^\n]*\}[ \t\r]*$', re.MULTILINE)
 _ARRAY_UNDER_A_LINE = re.compile(rb'[^\n]*\n\s*\[\s*\{\s*"\w+"\s*:')
-_TWEET_FIELD = re.compile(rb'"(?:created_at|id_str|author_id|postedTime|full_text)"')
+_TWEET_FIELD = re.compile(
+    rb'"(?:created_(?:at|utc)|id_str|author_id|postedTime|full_text|time_us|rkey|indexedAt)"'
+)
 _ENVELOPE = re.compile(rb'\s*\{[^\[]*?"(%b)"\s*:\s*\[\s*\{' % "|".join(ENVELOPES).encode())
 _FAULTS = (ValueError, OverflowError, RecursionError)
 

@@ -160,8 +160,9 @@ def _time(claimed: str | None, received: int | None) -> int:
 
 
 def post(uri: str, did: str, record: Record, received: int | None) -> Tweet:
-    if (text := record.text) is None:
+    if record.text is None and record.embed is None:
         raise ValueError("it has no text")
+    text = record.text or ""
     tags, urls, quoted = record.tags or [], [], None
     mentions: dict[str, str | None] = {}
     for facet in record.facets or ():

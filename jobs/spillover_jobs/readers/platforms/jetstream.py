@@ -17,7 +17,7 @@ from spillover_jobs.readers.records import STREAMED, Deletion, Items, JsonFormat
 from spillover_jobs.readers.values import Shape, moment, optional_moment
 
 _SECOND_VERSION = "network.bsky.jetstream."
-_RECORD = Decoder(Record)
+_RECORD = Decoder(Record, strict=False)
 
 
 class Identity(Shape):

@@ -20,17 +20,17 @@ _MENTION = re.compile(r"u/(?<![\w.-]u/)([\w-]{3,20})", re.ASCII)
 
 
 class Meta(Shape):
-    retrieved_2nd_on: float | None = None
+    retrieved_2nd_on: int | float | None = None
 
 
 class Post(Shape):
     """A submission, which has a title, or a comment, which has a body."""
 
     id: str
-    created_utc: float | str
+    created_utc: int | float | str
     subreddit: str | None = None
     author: str | None = None
-    author_created_utc: float | None = None
+    author_created_utc: int | float | None = None
     title: str | None = None
     selftext: str | None = None
     body: str | None = None
@@ -42,8 +42,8 @@ class Post(Shape):
     score: Count = None
     num_comments: Count = None
     num_crossposts: Count = None
-    retrieved_on: float | None = None
-    retrieved_utc: float | None = None
+    retrieved_on: int | float | None = None
+    retrieved_utc: int | float | None = None
     meta: Meta | None = field(default=None, name="_meta")
 
 
@@ -94,7 +94,7 @@ def _read(post: Post, items: Items) -> Tweet:
     if name in _GONE:  # These are many people, who must not become one very active account.
         profile = Profile(f"reddit:[deleted]/{tweet_id[7:]}")
     else:
-        born = optional_moment(post.author_created_utc)
+        born = optional_moment(made) if (made := post.author_created_utc) else None
         profile = Profile(f"reddit:{name.lower()}", f"u/{name}", account_created_at=born)
     tweet = _post(post, tweet_id, profile.user_id, created_at)
     if post.crosspost_parent or post.crosspost_parent_list:

@@ -47,7 +47,7 @@ class Message(Shape):
     id: int
     type: str
     date: str = ""
-    date_unixtime: float | None = None
+    date_unixtime: int | float | None = None
     sender: str | None = field(default=None, name="from")
     from_id: str | int | None = None
     forwarded_from: str | UnsetType | None = UNSET
@@ -119,13 +119,15 @@ class Export:
             text := _words(rich).strip() if (rich := message.rich_message) else message.text
         ) is None:
             raise ValueError("it has no text")
-        urls = []
+        urls, tags = [], []
         mentions: dict[str, str | None] = {}
         if not isinstance(text, str):
             for piece in text:
                 if isinstance(piece, str):
                     continue
-                if piece.type in ("link", "text_link"):
+                if piece.type == "hashtag":
+                    tags.append(piece.text.partition("@")[0])  # It may name a chat to search in.
+                elif piece.type in ("link", "text_link"):
                     urls.append(piece.href or piece.text)
                 elif piece.type in ("mention", "mention_name"):
                     name = f"tg/{piece.text.lstrip('@').lower()}"
@@ -140,7 +142,7 @@ class Export:
             "original",
             text,
             None,
-            self._tags + hashtags_in(text),
+            self._tags + (tags or hashtags_in(text)),
             mentions,
             urls,
         )
@@ -153,7 +155,8 @@ class Export:
             elif source:  # Older exports give only the name, which ingest looks up like a handle.
                 tweet.retweeted_user_id = f"@{source.lower()}"
         elif parent := message.reply_to_message_id:
-            chat = re.sub(r"\D", "", message.reply_to_peer_id or self._chat)
+            other = message.reply_to_peer_id
+            chat = re.sub(r"\D", "", other) if other else self._chat
             tweet.kind, tweet.replied_tweet_id = "reply", f"telegram:{chat}/{parent}"
         if message.reactions is not None:
             tweet.likes = min(sum(each.count or 0 for each in message.reactions), 2**62)

@@ -152,6 +152,11 @@ def _language(name: str) -> str:
 def _with_clock(columns: dict[str, Column]) -> Column:
     """A day, a time of day and perhaps an offset from UTC, each from a column of its own."""
     day, clock = (tidy(_as_text(columns[name])) for name in ("created_at", "clock"))
+    if count(is_serial := matches(day, r"\d{5}")):
+        days = pc.subtract(
+            pc.if_else(is_serial, day, None).cast(pa.int32()), _SPREADSHEET_DAYS_TO_1970
+        )
+        day = pc.coalesce(days.cast(pa.int32()).cast(pa.date32()).cast(day.type), day)
     parts = [pc.replace_substring_regex(day, r"[T ]0?0:00(:00)?(\.0+)?$", ""), clock]
     if "zone" in columns:  # A spreadsheet makes 300 of +0300.
         zone = pc.replace_substring(tidy(_as_text(columns["zone"])), ":", "")

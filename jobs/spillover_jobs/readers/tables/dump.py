@@ -42,6 +42,7 @@ _SAMPLE_ROWS = 1_000
 _SAMPLE_RECORDS = 20
 _RECORDS = "pandas"
 """The format of a table whose rows are the JSON records of another."""
+_LETTERS = re.compile(r"[^\W\d_]{2}")
 _TEXT_HINT = re.compile(r"(?i)text|content|body|message|tweet|post|caption|sentence|snippet")
 
 
@@ -162,7 +163,9 @@ def read_objects(
         header += [
             name for name in dict.fromkeys(own.values()) if not find_column(name, header, "")
         ]
-    if not any(_TEXT_HINT.search(name) for name in header) and own.get("text") not in header:
+    hinted = list(filter(_TEXT_HINT.search, header))
+    texts = (row.get(name, "") for row in rows for name in hinted)
+    if own.get("text") not in header and not any(map(_LETTERS.search, texts)):
         raise NotADump(NO_FORMAT)
 
     def batches() -> Iterator[Batch]:
@@ -182,7 +185,8 @@ def read_objects(
     try:
         match = _match(header, sample, settings, findings, f"{NO_FORMAT}, with the fields")
     except NotADump as what:
-        raise NotADump(NO_FORMAT if str(what) == NO_TABLE else what) from None
+        is_other_json = str(what) == NO_TABLE or (len(rows) == 1 and not own)
+        raise NotADump(NO_FORMAT if is_other_json else what) from None
     _read(batches(), match, header, settings, findings)
 
 

@@ -16,7 +16,8 @@ _FREE_TEXT = re.compile(
     r"(?i)(.*\.)?(.*text|.*content|body|title|description|location|.*name|author|acct|handle)"
 )
 _MISSING = frozenset(("nan", "NaN", "None", "NA", "<NA>", "NaT", "null"))
-_WHOLE = re.compile(r"-?\d{1,15}\.0+")
+_WHOLE = re.compile(r"(-?\d{1,15})[.,]0+")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s]\d{3})+")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{16,}\.0+")
 _V2_OBJECTS = {"referenced_tweets", "referenced_posts", "public_metrics", "entities"}
 _TWEEPY_REFERENCE = re.compile(r"<ReferencedTweet id=(\d+) type='?(\w+)'?>?")
@@ -31,12 +32,13 @@ def holds_objects(header: Sequence[str]) -> bool:
 
 def as_records(header: Sequence[str], columns: Sequence[list[Any]]) -> Iterator[bytes]:
     """Each row as JSON. A dotted heading is a path, and a cell may hold a list or a dict."""
-    paths = [heading.split(".") for heading in header]
+    header = list(map(_as_key, header))
+    paths = [(path[:-1], path[-1]) for path in (heading.split(".") for heading in header)]
     for row in zip(*map(_values, header, columns), strict=True):
         record: dict[str, Any] = {}
-        for (*parents, key), value in (
-            (path, v) for path, v in zip(paths, row, strict=True) if v is not None
-        ):
+        for (parents, key), value in zip(paths, row, strict=True):
+            if value is None:
+                continue
             holder = record
             for parent in parents:
                 if not isinstance(holder.get(parent), dict):
@@ -46,14 +48,19 @@ def as_records(header: Sequence[str], columns: Sequence[list[Any]]) -> Iterator[
         yield encoded(record)
 
 
+def _as_key(heading: str) -> str:
+    """`full_text`, where someone has made `Full Text` or `FULL_TEXT` of it."""
+    is_retyped = " " in heading or heading[:1].isupper()
+    return heading.lower().replace(" ", "_") if is_retyped else heading
+
+
 def _values(heading: str, cells: list[Any]) -> list[Any]:
     if _FREE_TEXT.fullmatch(heading):
-        # `author` is a name on Reddit and an object on Bluesky.
-        is_object = heading.endswith("author")
-        return [
-            _value(cell) if is_object and str(cell)[:1] == "{" else cell or None for cell in cells
-        ]
-    return [_value(cell) if isinstance(cell, str) else cell for cell in cells]
+        cells = [cell.lstrip(" ") or None if type(cell) is str else cell for cell in cells]
+        if heading.endswith("author"):  # It is a name on Reddit and an object on Bluesky.
+            return [_value(cell) if str(cell)[:1] == "{" else cell for cell in cells]
+        return cells
+    return [(_value(cell) if cell else None) if type(cell) is str else cell for cell in cells]
 
 
 def _value(cell: str) -> Any:
@@ -61,9 +68,11 @@ def _value(cell: str) -> Any:
         return None
     if cell[0] in "[{":
         return literal(cell)
-    if "." in cell or "+" in cell:
-        if _WHOLE.fullmatch(cell):
-            return cell.partition(".")[0]
+    if cell[-1].isdecimal() and not cell.isdecimal():
+        if _GROUPED.fullmatch(cell):
+            return re.sub(r"\D", "", cell)
+        if whole := _WHOLE.fullmatch(cell):
+            return whole[1]
         if _ROUNDED.fullmatch(cell):
             return float(cell.replace(",", "."))
     return cell

@@ -28,7 +28,9 @@ _SHAPES = {
     "tweet_id": _ID,
     "screen_name": _HANDLE,
     "is_retweet": rf"{_FLAG}|[01](\.0)?",
-    **dict.fromkeys(("retweets", "likes", "replies", "quotes"), r"-?\d[\d.,\s]*[KkMm]?"),
+    **dict.fromkeys(
+        ("retweets", "likes", "replies", "quotes"), r"-?\d[\d.,\s]*([KkMm]|[eE]\+?\d+)?"
+    ),
     **dict.fromkeys(("retweeted_screen_name", "replied_screen_name"), _HANDLE),
 }
 _HINTS = {

@@ -81,7 +81,7 @@ def _at(handles: pa.Array) -> pa.Array:
 def _identify(fields: Fields) -> None:
     """Give each row its platform and its ids, from links and handles where it has nothing else."""
     fields["platform"] = pa.repeat("twitter", fields.rows)
-    if "url" in fields:
+    if "url" in fields and (fields["tweet_id"].null_count or fields["screen_name"].null_count):
         handle, key = tweets_at(fields["url"])
         fields["tweet_id"] = pc.coalesce(fields["tweet_id"], key)
         fields["screen_name"] = pc.coalesce(fields["screen_name"], handle)

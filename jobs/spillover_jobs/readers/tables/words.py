@@ -64,8 +64,11 @@ def _after(text: pa.Array, mark: str, word: str, not_after: str) -> tuple[np.nda
     marks = np.flatnonzero(rows[1:] == rows[:-1])
     before = Distinct.of(pc.utf8_slice_codeunits(pieces.take(marks), -1))
     is_within = before.spread(pc.match_substring_regex(before.values, not_after))
-    found = pc.struct_field(pc.extract_regex(pieces.take(marks + 1), f"^(?P<word>{word})"), "word")
-    return rows[marks], pc.if_else(is_within, None, found)
+    after = Distinct.of(
+        pc.list_element(pc.split_pattern(pieces.take(marks + 1), " ", max_splits=1), 0)
+    )
+    found = pc.struct_field(pc.extract_regex(after.values, f"^(?P<word>{word})"), "word")
+    return rows[marks], pc.if_else(is_within, None, after.spread(found))
 
 
 def _lists(like: pa.Array, rows: np.ndarray, values: pa.Array) -> pa.Array:
