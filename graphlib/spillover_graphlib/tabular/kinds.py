@@ -197,7 +197,9 @@ class Interpreter:
             return Kind.QUANTITY, times.clock_seconds(text)
         if _mostly(times.looks_like_date, text):
             try:
-                return Kind.DATE, times.parse_times(text, self.settings)
+                days = times.parse_times(text, self.settings)
+                if cells.filled(days) or cells.filled(text) > times.MOST_WAVES:
+                    return Kind.DATE, days
             except CellError:
                 if cells.filled(text) > times.MOST_WAVES:
                     raise

@@ -4,6 +4,7 @@ Arrow takes the clock out of every value at once. Few distinct days remain, and 
 """
 
 import re
+from contextlib import suppress
 from datetime import date, datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -40,10 +41,11 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _UNMISTAKABLE = re.compile(rf"(?i){_MONTH}|^(19|20)\d{{6}}$")
 _WHOLE_MONTH = re.compile(rf"(?i){_MONTH}[a-z]*[-., ]*\d{{4}}")
 _PERIOD = re.compile(r"(?i)(\d{4})(?:[- ]?q([1-4])|[-m](\d\d?))")
+_WEEK = r"(\d{4})[- ]?w(\d\d?)"
 _DATE = (
     r"(?i)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?)\.?(?:[T, ].*)?"
     rf"|\d{{4}}(?:[- ]?q[1-4]|[-m]0?[1-9]|[-m]1[0-2])|{_MONTH}[a-z]*[-., ]*\d{{4}}"
-    r"|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d"
+    rf"|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d|{_WEEK}|{_MONTH}[a-z]*[- ]'?\d\d"
     rf"|(?:[a-z]+,? |[\d:]+ [ap]m - )?(?:\d+(?:st|nd|rd|th)?[-./ ]*{_MONTH}[a-z]*[-./, ]*\d\d"
     rf"|{_MONTH}[a-z]*[-./ ]+\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d).{{0,30}}"
 )
@@ -194,6 +196,9 @@ def _day(text: str, order: DateOrder) -> date | None:
 def _worded_day(text: str) -> date | None:
     """A day that names its month, or is all digits with the year first; never a guessed part."""
     text = re.sub(r"^(\d\d?)[-/](\d{4})$", r"\2-\1", text)
+    if week := re.fullmatch(_WEEK, text, re.IGNORECASE):
+        with suppress(ValueError):
+            return date.fromisocalendar(int(week[1]), int(week[2]), 1)
     if period := _PERIOD.fullmatch(text):
         year, quarter, month = period.groups()
         return _day(f"{year}-{month or 3 * int(quarter) - 2}-1", "ymd")

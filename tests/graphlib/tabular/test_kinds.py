@@ -36,6 +36,8 @@ def take(values, role=Role.COVARIATE, name="x", **settings):
         (["6:05 PM", "18:30"], "x", "quantity"),
         (["18-24", "25-34", "65+"], "x", "category"),
         (["2016Q1", "2016Q4"], "x", "date"),
+        (["2016-W01", "2016W52"], "x", "date"),
+        (["Jan-16", "Feb-16"], "x", "category"),
         (["Jan 2016", "March 2016"], "x", "date"),
         (["05JAN2016:10:30:00"], "x", "date"),
         (["03/2016", "12/2016"], "x", "date"),
@@ -185,3 +187,9 @@ def test_a_large_file_reads_as_a_small_one_does(tmp_path):
 def test_the_extra_headers_of_qualtrics_are_no_rows(read):
     content = 'id,age\nId,How old?\n"{""ImportId"":""a""}","{""ImportId"":""b""}"\nR_1,30\n'
     assert read(content, text=["id"]).to_dict("list") == {"id": ["R_1"], "age": [30]}
+
+
+def test_many_months_that_could_be_days_stop_the_run():
+    months = pd.date_range("2015-01-01", periods=30, freq="MS").strftime("%b-%y")
+    with pytest.raises(InputError, match="is not a date"):
+        take(list(months) * 5)
