@@ -234,6 +234,7 @@ def simulate(
         str | None, _option("NAME", "For tweets: election, or a harder world.")
     ] = None,
     effect: Annotated[float | None, _option("X", "For tweets: the effect to plant.")] = None,
+    platform: Annotated[str | None, _option("NAME", "For tweets: twitter or bluesky.")] = None,
     graph: Annotated[str | None, _option("KIND", "For an epidemic: uniform or power-law.")] = None,
     config: Config = None,
     assignments: Assignments = None,
@@ -241,8 +242,8 @@ def simulate(
     """Write simulated data, with its truth beside it."""
     if graph is not None and kind != Simulation.epidemic:
         raise InputError("--graph is an option of `simulate epidemic` only.")
-    if (world, effect) != (None, None) and kind != Simulation.tweets:
-        raise InputError("--world and --effect are options of `simulate tweets` only.")
+    if (world, effect, platform) != (None, None, None) and kind != Simulation.tweets:
+        raise InputError("--world, --effect and --platform are options of `simulate tweets` only.")
     print(_call("simulate", locals()))
 
 

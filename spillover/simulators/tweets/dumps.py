@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from fnmatch import fnmatch
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from isal import igzip
@@ -12,6 +14,7 @@ from pyarrow import fs
 
 from spillover.simulators.tweets import worlds
 from spillover.simulators.tweets.accounts import MINORITY_REGION, Accounts, draw_accounts
+from spillover.simulators.tweets.jetstream import JetstreamEvents, profiles
 from spillover.simulators.tweets.questions import plant_questions
 from spillover.simulators.tweets.records import Records, user_id
 from spillover.simulators.tweets.study import LARGEST_EFFECT, Study, plant
@@ -30,6 +33,7 @@ _REPEAT_EVERY = 200
 _BATCH = 4096
 _DUMP = "simulated-{}.jsonl.gz"
 _TRUTH, _ACCOUNTS = "truth.json", "simulated-accounts.csv"
+_PROFILES = _DUMP.format("profiles")
 
 
 def simulate_tweets(
@@ -40,8 +44,9 @@ def simulate_tweets(
     world: str = "election",
     effect: float = 0.15,
     tweets_per_user: float | None = None,
+    platform: Literal["twitter", "bluesky"] = "twitter",
 ) -> Result:
-    """Write an election, or a harder world, as API v1.1 dumps, with `truth.json` beside them.
+    """Write an election, or a harder world, as dumps, with `truth.json` beside them.
 
     Args:
         out: A new or empty folder, or one with an earlier simulation, which is replaced.
@@ -50,6 +55,8 @@ def simulate_tweets(
         world: `election`, `questions`, or traits of `worlds.TRAITS` joined by commas.
         effect: What having retweeted a hashtag adds to the sentiment of own tweets that use it.
         tweets_per_user: For the election; by default that of 3.2M tweets by 2,187,334 users.
+        platform: `twitter` writes API v1.1. `bluesky` writes the same posts as Jetstream events,
+            and the accounts' profiles in a file of their own.
     """
     is_election = world == "election"
     traits = None if world in ("election", "questions") else worlds.read_traits(world)
@@ -57,6 +64,8 @@ def simulate_tweets(
         tweets_per_user = TWEETS_PER_USER if is_election else worlds.TWEETS_PER_USER
     elif not is_election:
         raise InputError("tweets_per_user is for the election; other worlds set their own pace.")
+    if (world, platform) == ("questions", "bluesky"):
+        raise InputError("The world `questions` needs counts, which Bluesky's events lack.")
     _check(users, seed, effect, tweets_per_user)
     system, folder = storage.filesystem(out)
     _clear(system, folder)
@@ -74,7 +83,11 @@ def simulate_tweets(
             study = plant(accounts, timeline, verdicts, effect, rng)
     with progress.stage("simulate: write"):
         counts = planted.retweets if planted else None
-        records = _write(system, folder, Records(accounts, study, verdicts, rng, counts))
+        writer = JetstreamEvents if platform == "bluesky" else Records
+        records = _write(system, folder, writer(accounts, study, verdicts, rng, counts))
+        if platform == "bluesky":
+            with _packed(system, f"{folder}/{_PROFILES}") as packed:
+                packed.writelines(profiles(accounts))
         if planted:
             rows = (f"{user_id(user)},{party}\n" for user, party in enumerate(planted.party))
             table = "".join(["user_id,party\n", *rows]).encode()
@@ -119,7 +132,7 @@ def _clear(system: fs.FileSystem, folder: str) -> None:
     found = system.get_file_info(fs.FileSelector(folder, allow_not_found=True))
     names = sorted(entry.base_name for entry in found)
     dumps = [name for name in names if fnmatch(name, _DUMP.format("2019-??-??"))]
-    own = {*dumps, _TRUTH, _ACCOUNTS} if dumps else set()
+    own = {*dumps, _TRUTH, _ACCOUNTS, _PROFILES} if dumps else set()
     if others := [name for name in names if name not in own]:
         raise InputError(
             f"{folder} already holds other files, such as {others[0]}, which would mix with the "
@@ -128,6 +141,15 @@ def _clear(system: fs.FileSystem, folder: str) -> None:
     for name in reversed(names):
         system.delete_file(f"{folder}/{name}")
     system.create_dir(folder)
+
+
+@contextmanager
+def _packed(system: fs.FileSystem, path: str) -> Iterator[igzip.IGzipFile]:
+    with (
+        system.open_output_stream(path, compression=None) as file,
+        igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed,
+    ):
+        yield packed
 
 
 def _write(system: fs.FileSystem, folder: str, records: Records) -> int:
@@ -139,10 +161,7 @@ def _write(system: fs.FileSystem, folder: str, records: Records) -> int:
         rows = np.arange(bounds[day], bounds[day + 1])
         rows = np.repeat(rows, 1 + (rows % _REPEAT_EVERY == _REPEAT_EVERY - 1))
         name = _DUMP.format(datetime.fromtimestamp(START + day * DAY, UTC).date())
-        with (
-            system.open_output_stream(f"{folder}/{name}", compression=None) as file,
-            igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed,
-        ):
+        with _packed(system, f"{folder}/{name}") as packed:
             for start in range(0, len(rows), _BATCH):
                 batch = rows[start : start + _BATCH]
                 packed.write("\r\n".join([*records.lines(batch), ""]).encode())

@@ -1,14 +1,16 @@
-"""The same posts as Bluesky's Jetstream would send them: with no profiles and no counts."""
+"""The same posts as Bluesky's Jetstream would send them, and the profiles that it leaves out."""
 
 import time
+from collections.abc import Iterator
 from html import unescape
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from spillover.simulators.tweets.accounts import Accounts
 from spillover.simulators.tweets.records import Records
-from spillover.simulators.tweets.timeline import QUOTE, REPLY, RETWEET
+from spillover.simulators.tweets.timeline import DAY, QUOTE, REPLY, RETWEET, START
 
 _POST, _REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
 _DIGITS = "234567abcdefghijklmnopqrstuvwxyz"
@@ -22,6 +24,21 @@ def _base32(number: int, length: int) -> str:
 
 def _did(user: int) -> str:
     return f"did:plc:{_base32(user, 6):2>24}"
+
+
+def _stamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(seconds))
+
+
+def profiles(accounts: Accounts) -> Iterator[bytes]:
+    """A line for each account, as the AppView describes it. Bluesky's profiles have no location."""
+    made = START - accounts.age_days * DAY
+    columns = made, accounts.followers, accounts.friends, accounts.statuses
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    for user, (at, followers, follows, posts) in enumerate(rows):
+        profile = {"did": _did(user), "handle": f"user{user}.example.com", "createdAt": _stamp(at)}
+        counts = {"followersCount": followers, "followsCount": follows, "postsCount": posts}
+        yield msgspec.json.encode(profile | counts) + b"\n"
 
 
 def _tag_facets(text: str, tags: list[str]) -> list[dict[str, Any]]:
@@ -46,8 +63,7 @@ class JetstreamEvents(Records):
         timeline = self.timeline
         kind, parent, at = timeline.kind[row], timeline.parent[row], int(timeline.at[row])
         collection, key = _REPOST if kind == RETWEET else _POST, self._key(row)
-        stamp = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(at))
-        record: dict[str, Any] = {"$type": collection, "createdAt": stamp}
+        record: dict[str, Any] = {"$type": collection, "createdAt": _stamp(at)}
         if kind == RETWEET:
             record["subject"] = self._reference(parent)
         else:
