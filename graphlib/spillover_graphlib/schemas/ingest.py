@@ -76,6 +76,7 @@ DUMP_FILES = Table(
         column("streamed", LONG, "Tweets that a stream stamped, whose profiles are of the moment."),
         column("cut", BOOL, "Whether it ends early or is damaged."),
         column("skipped", STRING, "Why it, or some of an archive's members, went unread."),
+        column("columns", STRING, "For an unknown layout, the column that gave each field."),
         column("options", STRING, "The settings that it was read with, as JSON, less defaults."),
         column("overwritten", BOOL, "Whether its path has held other content since."),
     ),

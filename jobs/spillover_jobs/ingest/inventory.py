@@ -57,6 +57,7 @@ class Reading(NamedTuple):
             "records": records,
             "cut": bool(tally.cut),
             "skipped": _describe_skips(tally.skipped) or (None if records else "empty"),
+            "columns": "; ".join(sorted(tally.layouts)) or None,
             "overwritten": False,
         }
         return row | {"options": _bearing_on(row, self.options)}

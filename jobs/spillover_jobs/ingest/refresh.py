@@ -84,7 +84,7 @@ def refresh(
     def renew(ids: DataFrame) -> DataFrame:
         """Derive some tweets again, and return the ids of those that now pass on something else."""
         originals = _among(copies, "tweet_id", ids).select(F.explode(F.array(*REFERENCES)))
-        rows = derived(_among(copies, "tweet_id", engine.keep(_union(ids, originals))))
+        rows = derived(engine.keep(_among(copies, "tweet_id", engine.keep(_union(ids, originals)))))
         new, old = (_among(each, "tweet_id", ids) for each in (rows, engine.read(TWEETS)))
         # Most originals that a new dump embeds stay as they were, and so do their days' files.
         both = new.withColumn("sign", F.lit(1)).unionByName(old.withColumn("sign", F.lit(-1)))

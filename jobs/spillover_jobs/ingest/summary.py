@@ -69,8 +69,13 @@ def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
             f"{_some(new['derived_ids'], 'tweet')} had no id, or one that a spreadsheet had "
             "rounded, and got one derived from the author, time and text."
         )
+    layouts = {row["columns"]: row["path"] for row in rows if row["columns"]}
+    lines += [
+        f"Recognised the columns of {path} as {{{columns}}}. If that is wrong, set ingest.columns."
+        for columns, path in list(layouts.items())[:_SKIPS_SHOWN]
+    ]
     skipped = [row for row in rows if row["skipped"]]
-    skipped.sort(key=lambda row: "unknown header" not in row["skipped"])
+    skipped.sort(key=lambda row: "name its columns" not in row["skipped"])
     lines += [
         f"Skipped {'within ' if row['format'] else ''}{row['path']}: {row['skipped']}."
         for row in skipped[:_SKIPS_SHOWN]
