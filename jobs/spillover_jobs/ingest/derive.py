@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spillover_graphlib.schemas.ingest import SINCE_FORMAT_2, TWEETS, USERS
-from spillover_jobs.spark.transforms import first_rows, ranked
+from spillover_jobs.spark.transforms import first_rows
 
 REFERENCES = ("retweeted_tweet_id", "replied_tweet_id", "quoted_tweet_id")
 """The columns that name the tweets from which a tweet takes something."""
@@ -19,11 +19,12 @@ PASSED_ON = ("user_id", "retweeted_tweet_id", "sentiment", *_WORDS)
 _COLUMNS = [name for name in TWEETS.schema.names if name != "day"]
 _COUNTS = ("retweets", "likes", "replies", "quotes")
 _THREAD = (*REFERENCES[1:], "replied_user_id", "quoted_user_id", "conversation_id")
+_FLAWS = (
+    "1000000 * int(text IS NULL AND kind != 'retweet') - 4 * version"
+    " + 2 * int(truncated) + int(embedded)"
+)
+"""From the worst: being a withheld tweet's placeholder, an earlier version, cut, or embedded."""
 _BEST_COPY_FIRST = (
-    "text IS NULL AND kind != 'retweet'",  # The placeholder of a withheld tweet.
-    "-version",
-    "truncated",
-    "embedded",
     "startswith(user_id, '@')",
     "retweeted_tweet_id IS NULL",
     "coalesce(startswith(retweeted_user_id, '@'), true)",
@@ -63,23 +64,25 @@ def as_first_versions(sightings: DataFrame, versions: DataFrame) -> DataFrame:
     return sightings
 
 
-def best_copies(copies: DataFrame) -> DataFrame:
+def repeated(rows: DataFrame, key: str) -> DataFrame:
+    """The rows that share their key. Most rows are alone with theirs, and need no sorting."""
+    return rows.join(rows.groupBy(key).count().where("count > 1"), key, "semi")
+
+
+def best_copies(copies: DataFrame, several: DataFrame) -> DataFrame:
     """The latest version of each tweet, in its whole, top-level and fullest copy.
 
     Formats tell different things of a thread, so what that copy lacks comes from the others.
+    `several` are the `repeated` copies.
     """
-    # Most tweets come once, and need no sorting.
-    repeated = copies.groupBy("tweet_id").count().where("count > 1").select("tweet_id")
-    several = copies.join(repeated, "tweet_id", "semi")
     over_copies = several.groupBy("tweet_id").agg(
         F.min("created_at").alias("first_posted"),
         F.max("sentiment").alias("any_score"),
         F.min("embedded").alias("always_embedded"),
         *(F.min(name).alias(f"any_{name}") for name in _THREAD),
     )
-    best = first_rows(
-        several.drop(*_COUNTS, "counts_at"), "tweet_id", *map(F.expr, _BEST_COPY_FIRST)
-    )
+    rivals = _with_least(several.drop(*_COUNTS, "counts_at"), ["tweet_id"], F.expr(_FLAWS))
+    best = first_rows(rivals, "tweet_id", *map(F.expr, _BEST_COPY_FIRST))
     joined = best.join(over_copies, "tweet_id").join(_last_counts(several), "tweet_id", "left")
     merged = joined.withColumns(
         {name: F.coalesce(name, f"any_{name}") for name in _THREAD}
@@ -89,17 +92,25 @@ def best_copies(copies: DataFrame) -> DataFrame:
             "embedded": F.col("always_embedded"),
         }
     )
-    return copies.join(repeated, "tweet_id", "anti").select(_COLUMNS).union(merged.select(_COLUMNS))
+    single = copies.join(several.select("tweet_id").distinct(), "tweet_id", "anti")
+    return single.select(_COLUMNS).union(merged.select(_COLUMNS))
 
 
 def _last_counts(copies: DataFrame) -> DataFrame:
     """The counts that were seen last. Where a dump does not tell when, the higher are the later."""
     counted = copies.select("tweet_id", *_COUNTS, "counts_at").dropna(how="all", subset=_COUNTS)
     total = F.expr("coalesce(double(retweets), 0) + coalesce(double(likes), 0)").desc()
-    time, *rest = (F.desc_nulls_last(name) for name in ("counts_at", *_COUNTS))
     counted = counted.withColumn("is_timed", F.col("counts_at").isNotNull())
-    rivals = ranked(counted, ["tweet_id", "is_timed"], time, total, *rest).where("rank = 1")
-    return first_rows(rivals.drop("is_timed", "rank"), "tweet_id", total, time)
+    age = F.expr("coalesce(-unix_micros(counts_at), 0)")
+    rivals = _with_least(counted, ["tweet_id", "is_timed"], age).drop("is_timed")
+    return first_rows(rivals, "tweet_id", total, *map(F.desc_nulls_last, ("counts_at", *_COUNTS)))
+
+
+def _with_least(rows: DataFrame, keys: list[str], value: Column) -> DataFrame:
+    """The rows that have the least value for their keys. It takes far less time than sorting."""
+    rows = rows.withColumn("value", value)
+    least = rows.groupBy(*keys).agg(F.min("value").alias("value"))
+    return rows.join(least, [*keys, "value"], "semi").drop("value")
 
 
 def with_parents(tweets: DataFrame, known: DataFrame) -> DataFrame:

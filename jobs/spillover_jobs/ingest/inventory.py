@@ -135,7 +135,7 @@ def check_dumps(files: list[DumpFile], readings: list[Reading], held: dict[str, 
             raise InputError(_no_dump(file.path, why))
     if files and all(map(why_not, files)):
         reasons = {file.path: str(why_not(file)) for file in files[:100]}
-        path = max(reasons, key=lambda path: "unknown header" in reasons[path])
+        path = max(reasons, key=lambda path: "its columns in the settings" in reasons[path])
         among = f"Found no dump among {len(files):,} files. " if files[1:] else ""
         raise InputError(among + _no_dump(path, reasons[path]))
 

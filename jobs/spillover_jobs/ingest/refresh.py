@@ -128,7 +128,7 @@ def table_totals(engine: Engine) -> dict[str, Any]:
 
 
 def _tweets(engine: Engine, settings: IngestSettings, copies: DataFrame, heavy: bool) -> DataFrame:
-    best = derive.best_copies(copies)
+    best = derive.best_copies(copies, engine.keep(derive.repeated(copies, "tweet_id")))
     if not settings.sentiment_column:
         if settings.sentiment == "model":  # It is slow, so equal texts go in the same batch.
             heavy, text = True, F.coalesce("text", "tweet_id")

@@ -75,7 +75,7 @@ def summarise(facts: dict[str, Any], rows: Collection[dict[str, Any]]) -> str:
         for columns, path in list(layouts.items())[:_SKIPS_SHOWN]
     ]
     skipped = [row for row in rows if row["skipped"]]
-    skipped.sort(key=lambda row: "name its columns" not in row["skipped"])
+    skipped.sort(key=lambda row: "its columns in the settings" not in row["skipped"])
     lines += [
         f"Skipped {'within ' if row['format'] else ''}{row['path']}: {row['skipped']}."
         for row in skipped[:_SKIPS_SHOWN]
