@@ -11,7 +11,7 @@ from spillover_graphlib.errors import Unanswerable
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.ingest import DUMP_FILES, SIGHTINGS, SINCE_FORMAT_2, TWEETS
 from spillover_graphlib.settings import Settings
-from tests.jobs.readers.samples import lines, status
+from tests.jobs.readers.samples import deletion, lines, status
 
 
 def as_format_1(lake, options):
@@ -30,8 +30,13 @@ def as_format_1(lake, options):
 
 
 def stamp(lake):
+    """Make the commit rows those of format 1, which had fewer settings and other defaults."""
+    commits = lake.commits()
+    for commit in commits:
+        commit.settings["read"]["largest_gigabytes"] = 2.0
+        del commit.settings["read"]["missing_in"]
     with begin(lake, "maintain", Settings()) as step:
-        step.amend([replace(commit, format_version=1) for commit in lake.commits()])
+        step.amend([replace(commit, format_version=1) for commit in commits])
 
 
 @pytest.mark.parametrize("command", ["build", "effects"])
@@ -58,12 +63,14 @@ def test_own_scores_and_a_files_settings_stay(lake, tmp_path):
     sheet.write_bytes(lines(b"text,created,id,screenName,mood", b"fine,2019-04-11 09:00,1,a,-1"))
     settings = {"ingest.sentiment_column": "mood", "read.timezone": "Asia/Tokyo"}
     spillover.ingest(sheet, lake.uri, settings=settings)
+    (later := tmp_path / "later").write_bytes(lines(deletion(9)))
+    spillover.ingest(later, lake.uri, settings={"read.timezone": "UTC"})
     as_format_1(lake, ["mood", {"timezone": "Asia/Tokyo"}, {}])
     stamp(lake)
     assert not spillover.status(lake.uri).facts["stale"]
     result = spillover.ingest(sheet, lake.uri)
-    assert (result.facts["new"]["files"], list(result["tweets"]["sentiment"])) == (1, [-1])
-    assert json.loads(result["dump_files"]["options"][0]) == settings
+    assert (result.facts["new"]["files"], list(result["tweets"]["sentiment"])) == (2, [-1])
+    assert json.loads(result["dump_files"].set_index("path")["options"][str(sheet)]) == settings
 
 
 def test_the_next_ingest_fills_the_new_columns_from_the_dumps_that_are_left(lake, tmp_path):

@@ -34,15 +34,25 @@ _WITH_STATISTICS = {
     TWEETS: "tweet_id,user_id,created_at,platform",
 }
 """Statistics stay in the log for good, so they must not quote a text that may be deleted."""
+_DEFAULTS = {
+    "timezone": "UTC",
+    "missing": ["NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "<NA>", "\\N"],
+    "text_columns": [],
+    "ignore_columns": [],
+    "pad_short_rows": False,
+    "largest_gigabytes": 2,
+}
+"""What format 1 left out of its digests, beside nulls. Today's defaults may differ."""
 
 
 def file_rows(tables: Snapshot) -> dict[Key, Row]:
     """The rows of `dump_files`, in today's format."""
     rows = {key_of(row): row for row in tables.rows(DUMP_FILES)}
     if old := [row for row in rows.values() if row["overwritten"] is None]:
-        options = _options_by_digest(tables)
+        options, last = _options_by_digest(tables), tables.lake.last("ingest")
+        usual = options_of(last.chosen("read", "ingest") if last else Settings())
         for row in old:
-            row |= {"overwritten": False, "options": options.get(row["options"], "{}")}
+            row |= {"overwritten": False, "options": options.get(row["options"], usual)}
     return rows
 
 
@@ -84,11 +94,13 @@ def _options_by_digest(tables: Snapshot) -> dict[str, str]:
     """Format 1 kept only a digest with each file, but its commit rows have the settings."""
     found = {}
     for commit in tables.lake.commits():
-        if commit.step == "ingest":
+        if commit.step == "ingest" and commit.format_version == 1:
             settings = commit.chosen("read", "ingest")
             column = settings.ingest.sentiment_column
-            sections = (settings.read, settings.ingest.columns)
-            of_tables = [section.model_dump(exclude_defaults=True) for section in sections]
+            of_tables = [
+                {key: value for key, value in section.items() if value != _DEFAULTS.get(key)}
+                for section in (commit.settings["read"], commit.settings["ingest"]["columns"])
+            ]
             of_json = type(settings)().updated({"ingest.sentiment_column": column})
             for digested, meant in (([column], of_json), ([column, *of_tables], settings)):
                 found[xxhash.xxh3_64_hexdigest(json.dumps(digested).encode())] = options_of(meant)
