@@ -4,7 +4,7 @@
     python -m benchmarks.panel_speed --pyfixest /tmp/fixest/bin/python [--clusters 50]
 
 Each side is a fresh process that reads the same Parquet file and may use every core, after one
-untimed run on a small panel. Without covariates, both give the same estimate. The time that `did2s`
+untimed run on a small panel. Without covariates, both use the same estimator. The time that `did2s`
 takes grows with the number of clusters, so the default is few; 0 clusters by unit.
 """
 

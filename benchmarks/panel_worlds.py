@@ -68,7 +68,7 @@ def as_table(panel: Panel) -> pd.DataFrame:
     columns = {
         "id": unit,
         "time": 2001 + period,
-        "treated": panel.treated[period, unit].astype(np.int8),
+        "treated": panel.treated[period, unit].astype(np.int32),
         "y": panel.outcome[period, unit],
     }
     columns |= {f"x{place}": x[unit] for place, x in enumerate(panel.fixed.T)}

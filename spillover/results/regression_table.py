@@ -100,6 +100,7 @@ def _estimates(
 
 def _description(result: Result, rows: pd.DataFrame, failed: Iterable[str]) -> dict[str, str]:
     about = {"Outcome": result.facts["outcome"]}
+    about |= dict.fromkeys(("Estimand", "Estimator", "Units", "Treated units"), "")
     for row in rows[rows["headline"]].itertuples():
         about["Estimand"] = row.estimand.upper()
         about["Estimator"] = _ESTIMATORS.get(row.estimator, row.estimator.replace("_", " "))

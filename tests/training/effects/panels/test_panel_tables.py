@@ -129,6 +129,15 @@ def test_blank_outcomes_are_left_out_and_checked(selective):
     assert {r["check"]: r["passed"] for r in found.checks}["missing_outcomes"] is not selective
 
 
+def test_sparse_columns_cost_no_rows():
+    rows, rng = table(), np.random.default_rng(1)
+    rare = rng.random(2400) < 0.2
+    rows["bonus"] = np.where(rare, rng.normal(size=2400), np.nan)
+    rows["remark"] = np.where(rare, rng.choice(["late", "moved"], 2400), None)
+    _, facts = study(rows)
+    assert (facts["covariates"], facts["rows"]) == (["remark"], 2400)
+
+
 def test_groups_that_start_together_are_clusters():
     rows = table(units=400, cluster_size=10)
     named, plain = study(rows, cluster="state")[0], study(rows.drop(columns="state"))[0]
@@ -148,6 +157,7 @@ def test_groups_that_start_together_are_clusters():
         (lambda r: r.assign(z=np.exp(r["y"])), {}, "outcome on another scale"),
         (lambda r: r.assign(town=r.index % 7), {"cluster": "town"}, "one value of town"),
         (lambda r: r.assign(town=r.index % 7), {"by": "town"}, "changes within some"),
+        (lambda r: r.assign(town=r["id"].clip(0, 40)), {"cluster": "town"}, "holds most of"),
         (lambda r: r, {"edges": "edges.csv"}, "no spillovers in a panel"),
     ],
 )

@@ -56,13 +56,18 @@ class OtherColumns:
         """The fixed ones [N, K], the varying ones [V, T, N], and the rows with all of those."""
         table, layout = self._table, self._layout
         set_aside(table, len(layout.ids), chosen=chosen)
-        # A row that lacks a varying covariate is left out, so it does not matter why it does.
+        for name in () if chosen else table.having(Role.COVARIATE):
+            column = table.frame[name]
+            if name not in self._fixed and is_quantity(column) and column.isna().mean() > 0.5:
+                table.recast(name, Role.UNUSED, "blank in most rows")
+        # A row that lacks a varying quantity is left out, so it does not matter why it does.
         whole = {
             name: table.readings[name].part_of or name for name in table.having(Role.COVARIATE)
         }
         steady = pd.DataFrame({n: self._fixed[n] for n in whole if {n, whole[n]} <= {*self._fixed}})
         names = [name for name in whole if name == whole[name] and name not in steady]
         changing = table.frame[names]
+        complete = changing[[n for n in names if is_quantity(changing[n])]].notna().all(axis=1)
         fixed, varying = (
             [(x - x.mean()) / x.std() for _, _, x in numeric_columns(for_models(frame))]
             for frame in (steady, changing)
@@ -71,9 +76,7 @@ class OtherColumns:
         return (
             np.array(fixed).reshape(-1, len(layout.ids)).T,
             np.array([layout.grid(x, 0) for x in varying]).reshape(-1, *layout.present.shape),
-            layout.grid(changing.notna().all(axis=1).to_numpy(), False)
-            if names
-            else layout.present,
+            layout.grid(complete.to_numpy(bool), False),
         )
 
     def _restates_timing(self, name: str) -> bool:

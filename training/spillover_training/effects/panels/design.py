@@ -19,6 +19,8 @@ from spillover_training.stats.intervals import Estimate
 UNADJUSTED = f"{WITHIN}_without_varying"
 MOST_CELLS = 10_000
 """With more cohorts times periods, the group-time effects are left out."""
+_LEAST_FREEDOM = 0.999
+"""If one side is worth fewer than two clusters, nothing shows its noise."""
 _CHANCE = 0.005
 """How often a check may fire on a sound study."""
 
@@ -59,6 +61,11 @@ def imputation_study(panel: Panel, *, vouched: bool = True) -> Findings:
         )
     average = fit.gap(*np.nonzero(used))
     effect = _record(findings, panel, WITHIN, Scope(), average)
+    if effect.freedom <= _LEAST_FREEDOM:
+        raise Unanswerable(
+            f"One of the {_kind(panel)} holds most of the treated or the untreated rows, so chance "
+            "cannot be told from an effect. Add data, or leave it out with --where."
+        )
     lags = list(_by_event_time(panel, fit, used))
     del fit
     leads = _check_trend(findings, panel, baseline, average.rows > 0, effect)
@@ -116,7 +123,7 @@ def _record(
     """Add a row to the table that this scope belongs in."""
     estimate, units = panel.interval(average), int(np.count_nonzero(average.rows))
     row: Row = {"estimator": estimator, "estimate": estimate.value}
-    if not np.isnan(estimate.low):
+    if estimate.freedom > _LEAST_FREEDOM:
         row |= {"ci_low": estimate.low, "ci_high": estimate.high}
         row["standard_error"] = estimate.standard_error
     if scope.cohort is not None or scope.period is not None:

@@ -117,13 +117,10 @@ class Panel:
     def interval(self, average: Average) -> Estimate:
         """The usual clustered standard error, and an interval that allows for few clusters.
 
-        That is Student's interval for the mean of the smaller side. If this side is worth fewer
-        than two clusters, nothing shows its noise, and there is no interval.
+        That is Student's interval for the mean of the smaller side.
         """
         value, errors = float(average.value), self.by_cluster(average.influence)
         freedom = min(self.effective(average.rows), average.controls) - 1
-        if freedom < 0.999:
-            return Estimate(value, np.nan, np.nan, np.nan, np.nan)
-        error = float(np.sqrt(errors @ errors))
-        reach = float(stdtrit(freedom, 0.975) * np.sqrt(1 + 1 / freedom) * error)
+        error, usable = float(np.sqrt(errors @ errors)), max(freedom, 1)
+        reach = float(stdtrit(usable, 0.975) * np.sqrt(1 + 1 / usable) * error)
         return Estimate(value, value - reach, value + reach, error, freedom)

@@ -69,6 +69,7 @@ def read_panel(
         "where": request.where,
         "by": request.by,
         "key": key,
+        "treatment_is_start": taken.readings[treatment].kind != Kind.FLAG,
         "columns": taken.facts("units"),
         "selects_on_outcome": [outcome] * (outcome in read),
         "switched_off_rows": int(np.count_nonzero(listed & timing.switched_off)),

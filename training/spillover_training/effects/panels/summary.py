@@ -67,6 +67,8 @@ def _beside(studies: Mapping[str, Findings], facts: Row) -> Iterator[str]:
 
 
 def _scope(facts: Row) -> Iterator[str]:
+    if facts["treatment_is_start"]:
+        yield f"{facts['treatment']} is read as the time at which each unit's treatment began."
     varying = facts["varying_covariates"]
     if fixed := [name for name in facts["covariates"] if name not in varying]:
         yield f"Trends may differ with {listing(fixed)}."
