@@ -10,8 +10,9 @@ version=$(python -c 'import sysconfig; print(sysconfig.get_python_version())')
 
 mkdir -p "$out"
 rm -rf "$environment"
-# Spark brings its own pyspark, and ingest and build train nothing.
-printf '%s\n' pyspark ray torch torch-geometric scikit-learn matplotlib > "$out/left-out.txt"
+# Spark brings its own pyspark and engine, and ingest and build train nothing.
+printf '%s\n' pyspark py4j pysail ray torch torch-geometric lightgbm matplotlib networkx \
+    > "$out/left-out.txt"
 uv pip install --quiet --python "$(command -v python)" --target "$environment/packages" \
     --constraints "$root/constraints.txt" --excludes "$out/left-out.txt" \
     --reinstall-package spillover "$root"

@@ -17,7 +17,7 @@ _PATIENCE = 900
 
 
 def command_line(lake, *arguments):
-    settings = QUICK | {"training.checkpoint_seconds": 0, "spark.always": True}
+    settings = QUICK | {"training.checkpoint_seconds": 0}
     config = Path(f"{lake.uri}.yaml")
     config.write_text(json.dumps(settings))
     options = ["--config", str(config)]

@@ -80,7 +80,7 @@ def test_after_kill_9_the_same_command_gives_the_same_tables(folder, after, lake
 def test_a_stopped_build_ends_spark_and_an_overlapping_one_is_refused(after, lake, number):
     copy_before(after, "build", lake)
     is_writing = has_new(lake, "retweet_edges/_delta_log/*1.json")
-    with started(lake, "build") as job:
+    with started(lake, "build", "--set=spark.always=true") as job:
         job.wait_until(is_writing)
         second = subprocess.run(command_line(lake, "maintain"), capture_output=True, text=True)
         assert (second.returncode, second.stderr[:31]) == (1, "Error: Another command is writi")

@@ -150,7 +150,6 @@ def _start(
         "PYSPARK_SUBMIT_ARGS": "pyspark-shell",
         "PYSPARK_PYTHON": sys.executable,
         "OMP_NUM_THREADS": "1",
-        "POLARS_MAX_THREADS": "1",
     }
     me = psutil.Process()
     others = set(me.children())

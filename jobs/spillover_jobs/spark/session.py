@@ -26,7 +26,6 @@ from spillover_jobs.spark.failures import explained
 
 _EXTENSIONS = "spark.sql.extensions"
 _CLASSES = {"Delta Lake": DELTA[_EXTENSIONS], "GraphFrames": "org.graphframes.GraphFrame"}
-_ONE_THREAD_A_TASK = {"spark.executorEnv.POLARS_MAX_THREADS": "1"}
 _S3_CLASSES = {"the S3 connector": "org.apache.hadoop.fs.s3a.S3AFileSystem"}
 
 _ADVICE = {
@@ -38,8 +37,6 @@ _ADVICE = {
     "No space left on device": "A disk is full. Free some space in the lake, or in the workers' "
     "spark.local.dir.",
     "spark.driver.maxResultSize": "Raise spark.driver.maxResultSize, as with --conf.",
-    "another version of Polars": "Spark's executors and driver have different versions of Polars. "
-    "Install the same on all nodes, or ship it with infra/spark/submit.sh.",
 }
 
 
@@ -110,7 +107,7 @@ def _submitted(lake: Lake | None, s3: bool) -> Iterator[SparkSession]:
             f'--jars "$(python -m spillover_jobs.jars{" --s3" if s3 else ""})".'
         )
     conf = SparkConf()
-    for key, value in (DELTA | _ONE_THREAD_A_TASK).items():
+    for key, value in DELTA.items():
         conf.setIfMissing(key, value)
     if lake:  # GraphFrames then survives the loss of an executor. A build empties this folder.
         conf.setIfMissing("spark.checkpoint.dir", hadoop_path(lake.path("_checkpoints", "build")))
