@@ -2,6 +2,7 @@
 
 run      `spillover run` with default settings: each stage's time and memory, and the planted effect
 stock    that, and then the same job on the stock stack (`make .venv/pyg-lib` installs its PyG)
+spark    ingest and build on Apache Spark, against the stock stack's, each in one session
 day      ingesting the last day into a lake of the others, against ingesting those
 workers  the two questions that train, with two workers on two cores against one on one
 memory   `spillover run` with its memory sampled each second, which slows it
@@ -24,6 +25,13 @@ from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.memory import PeakMemory
 
 COMMAND = sys.executable, "-m", "spillover"
+ON_SPARK = """
+import sys, spillover
+from spillover_graphlib.reuse import reusing
+with reusing():
+    spillover.ingest(sys.argv[1], sys.argv[2], settings={"spark.always": True})
+    spillover.build(sys.argv[2], settings={"spark.always": True})
+"""
 
 
 def timed(*command, cores: int | None = None) -> tuple[float, str]:
@@ -65,6 +73,17 @@ def stock(dumps: Path, lake: Path, ours: dict[str, float], pyg_python: str) -> N
     for python, *arguments in ((sys.executable, "spark", dumps), (pyg_python, "training", lake)):
         total, output = timed(python, "-m", "benchmarks.stock", *arguments)
         theirs |= json.loads(output.splitlines()[-1]) | {"all": theirs["all"] + total}
+    compare(ours, theirs)
+
+
+def spark(dumps: Path, lake: Path) -> None:
+    total, _ = timed(sys.executable, "-c", ON_SPARK, dumps, lake)
+    ours = {commit.step: commit.timings["total"] for commit in Lake(lake).commits()}
+    their_total, output = timed(sys.executable, "-m", "benchmarks.stock", "spark", dumps)
+    compare(ours | {"all": total}, json.loads(output.splitlines()[-1]) | {"all": their_total})
+
+
+def compare(ours: dict[str, float], theirs: dict[str, float]) -> None:
     for stage, mine in ours.items():
         print(f"{stage:10}{mine:8.1f} s against{theirs[stage]:8.1f} s{theirs[stage] / mine:6.1f}x")
 
@@ -99,7 +118,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("parts", nargs="+", choices=["run", "stock", "day", "workers", "memory"])
+    parser.add_argument(
+        "parts", nargs="+", choices=["run", "stock", "spark", "day", "workers", "memory"]
+    )
     parser.add_argument("--users", type=int, default=2_187_334)
     parser.add_argument("--folder", type=Path, help="keep the dumps and lakes in this new folder")
     parser.add_argument("--pyg-python", default=".venv/pyg-lib/bin/python")
@@ -108,10 +129,12 @@ def main() -> None:
         folder = options.folder or Path(scratch)
         dumps, lake = folder / "dumps", folder / "lake"
         timed(*COMMAND, "simulate", "tweets", "--out", dumps, "--users", options.users)
-        if set(options.parts) - {"day", "memory"}:
+        if set(options.parts) - {"spark", "day", "memory"}:
             ours = run(dumps, lake)
         if "stock" in options.parts:
             stock(dumps, lake, ours, options.pyg_python)
+        if "spark" in options.parts:
+            spark(dumps, folder / "on-spark")
         if "day" in options.parts:
             day(dumps, folder / "daily")
         if "workers" in options.parts:
