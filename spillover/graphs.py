@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from spillover.arguments import with_checked_arguments
 from spillover.reporting.text import xml_safe
 from spillover_graphlib.errors import InputError
-from spillover_graphlib.graph.events import RETWEETS, events
+from spillover_graphlib.graph.events import LINKS, events
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake, Snapshot
-from spillover_graphlib.schemas.build import NODES, RELATIONS, USER_COVARIATES
+from spillover_graphlib.schemas.build import INTERACTIONS, NODES, RELATIONS, USER_COVARIATES
 from spillover_graphlib.schemas.ingest import USERS
 from spillover_training.data.covariates import user_covariates
 from spillover_training.data.design import design_matrix
@@ -43,7 +43,10 @@ _BATCH = 50_000
 
 @dataclass(frozen=True)
 class RetweetEdges:
-    """One entry for each retweeter and author, in order, without self-loops."""
+    """One entry for each retweeter and author, in order, without self-loops.
+
+    The replies, quotes and mentions that the build counts are among the `retweets`.
+    """
 
     retweeter: np.ndarray
     author: np.ndarray
@@ -51,7 +54,7 @@ class RetweetEdges:
 
     @classmethod
     def read(cls, snapshot: Snapshot, before: pd.Timestamp | None = None) -> "RetweetEdges":
-        rows = events(snapshot, RETWEETS, before).to_table(["src", "dst"])
+        rows = events(snapshot, LINKS, before).to_table(["src", "dst"])
         src, dst = (rows[end].to_numpy().astype(np.int64) for end in ("src", "dst"))
         pairs, retweets = np.unique((src << 32 | dst)[src != dst], return_counts=True)
         return cls(pairs >> 32, pairs & 0xFFFFFFFF, retweets)
@@ -120,8 +123,11 @@ def to_hetero_data(lake: Location, *, before: Time = None, covariates: bool = Tr
     for node_type in dict.fromkeys(end for ends in RELATIONS.values() for end in ends):
         key = _keys(snapshot, node_type)
         data[node_type].update({"key": key, "num_nodes": len(key)})
+    optional = {name for kind in INTERACTIONS.values() for name in (kind.to_account, kind.to_tweet)}
     for relation, (source, target) in RELATIONS.items():
-        rows = events(snapshot, relation, horizon).to_table(["src", "dst", "at"])
+        rows = events(snapshot, [relation], horizon).to_table(["src", "dst", "at"])
+        if relation in optional and not events(snapshot, [relation]).count_rows():
+            continue
         src, dst, at = (column.cast(pa.int64()).to_numpy() for column in rows.columns)
         order = np.lexsort((dst, src, at))
         data[source, relation, target].edge_index = torch.from_numpy(np.stack([src, dst])[:, order])

@@ -28,7 +28,7 @@ def comparable(tables):
     return {
         name: sorted(re.sub(changed, "", row) for row in rows)
         for name, rows in tables.items()
-        if name != "earlier_posts"
+        if name not in ("earlier_posts", "interaction_edges")
     }
 
 

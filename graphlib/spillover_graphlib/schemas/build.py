@@ -1,5 +1,7 @@
 """The tables that `build` writes."""
 
+from typing import NamedTuple
+
 import pyarrow as pa
 
 from spillover_graphlib.schemas.table import BOOL, DOUBLE, INT, LONG, STRING, TIME, Table, column
@@ -12,8 +14,32 @@ RELATIONS = {
     "tagged": ("tweet", "hashtag"),
     "about": ("tweet", "topic"),
     "labelled": ("tweet", "label"),
+    "replied": ("user", "tweet"),
+    "replied_account": ("user", "user"),
+    "quoted": ("user", "tweet"),
+    "quoted_account": ("user", "user"),
+    "mentioned_account": ("user", "user"),
 }
 """The node types of `src` and `dst` for each relation in `events`."""
+
+
+class Interaction(NamedTuple):
+    """What the tables call a kind of act that may link accounts as a retweet does."""
+
+    to_account: str
+    to_tweet: str | None
+    """Its relations in `events`."""
+    made: str
+    received: str
+    """Its counts in `user_covariates`."""
+
+
+INTERACTIONS = {
+    "reply": Interaction("replied_account", "replied", "replies", "times_replied_to"),
+    "quote": Interaction("quoted_account", "quoted", "quotes", "times_quoted"),
+    "mention": Interaction("mentioned_account", None, "mentions", "times_mentioned"),
+}
+INTERACTION_COUNTS = [name for kind in INTERACTIONS.values() for name in (kind.made, kind.received)]
 
 RETWEET_EDGES = Table(
     "retweet_edges",
@@ -23,6 +49,20 @@ RETWEET_EDGES = Table(
         column("retweeter_id", STRING, "Who retweeted."),
         column("author_id", STRING, "Who was retweeted."),
         column("retweets", LONG, "How often."),
+        column("first_at", TIME, "The first time."),
+        column("last_at", TIME, "The last time."),
+    ),
+)
+
+INTERACTION_EDGES = Table(
+    "interaction_edges",
+    "build",
+    "kind of interaction and pair of accounts, over all time, without self-loops",
+    (
+        column("kind", STRING, "`reply`, `quote` or `mention`."),
+        column("source_id", STRING, "Who replied, quoted or mentioned."),
+        column("target_id", STRING, "The other account; `@handle` where no record gives its id."),
+        column("count", LONG, "How often."),
         column("first_at", TIME, "The first time."),
         column("last_at", TIME, "The last time."),
     ),
@@ -49,7 +89,9 @@ EVENTS = Table(
             STRING,
             "`posted` or `retweeted` (user to original tweet), `retweeted_account` (user to "
             "user), `used` (user to hashtag, in a tweet or a retweet), `tagged` (tweet to "
-            "hashtag), `about` (tweet to its dominant topic) or `labelled` (tweet to label).",
+            "hashtag), `about` (tweet to its dominant topic) or `labelled` (tweet to label). "
+            "For the kinds in `build.interactions`, also `replied` and `quoted` (user to tweet), "
+            "and `replied_account`, `quoted_account` and `mentioned_account` (user to user).",
         ),
         column("src", INT, "The first node."),
         column("dst", INT, "The second node."),
@@ -99,12 +141,18 @@ USER_COVARIATES = Table(
         column("hashtags", LONG, "Hashtags used, counting repeats."),
         column("mean_sentiment", DOUBLE, "Mean sentiment of its own-worded tweets."),
         column("retweeted_sentiment", DOUBLE, "Mean sentiment of what it retweeted."),
-        column("out_degree", LONG, "Accounts that it retweeted."),
-        column("in_degree", LONG, "Accounts that retweeted it."),
-        column("pagerank", DOUBLE, "PageRank along retweets, with mean 1; null off the graph."),
+        column("out_degree", LONG, "Accounts that it retweeted or otherwise linked to."),
+        column("in_degree", LONG, "Accounts that retweeted it or otherwise linked to it."),
+        column("pagerank", DOUBLE, "PageRank along the links, with mean 1; null off the graph."),
         column("component", STRING, "The least user id in its component; null off the graph."),
         column("component_size", LONG, "Accounts in its component."),
         column("topics", pa.list_(DOUBLE), "Mean topic mixture of its tweets and retweets."),
+        column("replies", LONG, "Replies to others; null unless `build.interactions` counts them."),
+        column("times_replied_to", LONG, "Replies received from others, likewise."),
+        column("quotes", LONG, "Quotes of others, likewise."),
+        column("times_quoted", LONG, "Quotes received from others, likewise."),
+        column("mentions", LONG, "Mentions of others, likewise."),
+        column("times_mentioned", LONG, "Mentions received from others, likewise."),
     ),
 )
 
@@ -120,8 +168,8 @@ _TREATMENT = (
     column(
         "neighbour_exposure",
         DOUBLE,
-        "The share of the author's pre-cutoff neighbours (retweeted or retweeting) who had "
-        "retweeted the hashtag between the cutoff and then; null without neighbours.",
+        "The share of the author's pre-cutoff neighbours who had retweeted the hashtag between the "
+        "cutoff and then, or answered it if `build.interactions` counts that; null without any.",
     ),
 )
 _OUTCOME = (
@@ -249,6 +297,7 @@ PHRASES = Table(
 
 TABLES = (
     RETWEET_EDGES,
+    INTERACTION_EDGES,
     NODES,
     EVENTS,
     METAPATH_INSTANCES,

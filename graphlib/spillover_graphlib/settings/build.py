@@ -16,6 +16,9 @@ def _as_list(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Interactions = Annotated[
+    tuple[Literal["reply", "quote", "mention"], ...], BeforeValidator(_as_list)
+]
 TopicCount = Annotated[int, Field(ge=2, le=200)]
 
 
@@ -38,6 +41,10 @@ class BuildSettings(Section):
     cutoff_quantile: float = Field(default=0.3, gt=0, lt=1)
     """The share of tweets that come before the default cutoff when it is chosen. It then stays
     with the lake, until this changes or `build --new-cutoff` chooses again."""
+    interactions: Interactions | None = None
+    """Which of `reply`, `quote` and `mention` link accounts as a retweet does; `[]` for none. A
+    reply or quote then also exposes its author to the other post's hashtags. Unset, all three if
+    some platform has no more retweets than replies and quotes before the cutoff, and else none."""
     exposure: Literal["own_retweet", "source_post"] = "own_retweet"
     """What treats a unit, between the cutoff and its tweet. `own_retweet`: its author retweeted the
     hashtag. `source_post`: an account that its author retweeted before the cutoff posted it."""

@@ -7,6 +7,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spillover_graphlib.schemas.build import INTERACTION_COUNTS
 from spillover_jobs.build.regions import Gazetteer
 from spillover_jobs.build.timeline import before
 from spillover_jobs.spark.engine import Engine
@@ -22,17 +23,18 @@ _MICROSECONDS_IN_DAY = 86_400e6
 def user_covariates(
     users: DataFrame,
     from_profiles: Sequence[DataFrame],
-    activity: DataFrame,
-    graph: DataFrame,
+    by_node: Sequence[DataFrame],
     cutoff: datetime,
 ) -> DataFrame:
     """Counts are 0 for an account that appears before the cutoff, and null for any other."""
     rows = users.toDF("user_id", "node")
     for traits in from_profiles:
         rows = rows.join(traits, "user_id", "left")
-    rows = rows.join(activity, "node", "left").join(graph, "node", "left")
+    for measures in by_node:
+        rows = rows.join(measures, "node", "left")
     has_history = F.coalesce("tweets", "in_degree").isNotNull() | F.col("profile_at").isNotNull()
-    counts = {name: F.when(has_history, F.coalesce(name, F.lit(0))) for name in _COUNTS}
+    counted = [name for name in (*_COUNTS, *INTERACTION_COUNTS) if name in rows.columns]
+    counts = {name: F.when(has_history, F.coalesce(name, F.lit(0))) for name in counted}
     dated = rows.withColumns({"as_of": instant(cutoff), "has_history": has_history} | counts)
     return dated.drop("profile_at")
 

@@ -12,7 +12,7 @@ from spillover_graphlib.schemas.ingest import BUILD_INPUTS, DUMP_FILES, PROFILES
 from spillover_graphlib.settings import Settings
 from spillover_jobs.build import covariates, late_profiles, timeline
 from spillover_jobs.build.cutoff import choose_cutoff, kept_cutoff
-from spillover_jobs.build.graph import events, metapaths, network
+from spillover_jobs.build.graph import events, interactions, metapaths, network
 from spillover_jobs.build.graph.nodes import number_nodes
 from spillover_jobs.build.plan import Plan, fingerprint, make_plan, read_labels
 from spillover_jobs.build.summary import count_facts, summarise
@@ -20,13 +20,15 @@ from spillover_jobs.build.text import topics
 from spillover_jobs.build.text.phrases import phrases
 from spillover_jobs.ingest.handle_ids import known_ids, with_ids
 from spillover_jobs.spark.engine import Engine, start_engine
+from spillover_jobs.spark.sizes import extent
 from spillover_jobs.spark.transforms import stack
 from spillover_jobs.studies.exposures import exposures
 from spillover_jobs.studies.questions import write_studies
 
 _SAIL_BYTES = 1 << 30
-_SAIL_BYTES_FOR_ROW = 800
-"""For each tweet and profile: about twice what a simulated election takes."""
+_SAIL_BYTES_FOR_ROW = 600
+_SAIL_BYTES_FOR_STORED_BYTE = 12
+_FEW_ROWS_IN_FILE = 5_000
 _NODES_IN_BUCKET = 100_000
 
 
@@ -50,31 +52,51 @@ def build(lake: Lake, settings: Settings, *, new_cutoff: bool = False) -> Result
             return Result(summary, last.facts, lake.at(last))
 
         plan = make_plan(ingested, settings.build, labels, cutoff)
-        rows = sum(ingested.dataset(table).count_rows() for table in (TWEETS, PROFILES))
-        with start_engine(step, _SAIL_BYTES + rows * _SAIL_BYTES_FOR_ROW) as engine:
+        with start_engine(step, memory_to_build(ingested)) as engine:
             _write_tables(engine, ingested, plan)
         versions = {table.name: lake.existing(table).version() for table in schemas.TABLES}
         step.facts |= count_facts(Snapshot(lake, versions), plan)
         return step.commit(summarise(step.facts, wanted_topics))
 
 
+def memory_to_build(ingested: Snapshot) -> int:
+    """About the most bytes that Sail holds, with a margin. Long posts count through their files."""
+    tweets, profiles = extent(ingested, TWEETS), extent(ingested, PROFILES)
+    by_rows = (tweets.rows + profiles.rows) * _SAIL_BYTES_FOR_ROW
+    return _SAIL_BYTES + by_rows + tweets.bytes * _SAIL_BYTES_FOR_STORED_BYTE
+
+
 def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
     step, keep = engine.step, engine.keep
     settings, seed, cutoff = step.settings.build, step.settings.seed, plan.cutoff.at
     tweets, users, profiles, accounts = (engine.read(table, ingested) for table in BUILD_INPUTS)
+    stored = extent(ingested, TWEETS)
+    if stored.files > 1 and stored.rows < stored.files * _FEW_ROWS_IN_FILE:
+        tweets = keep(tweets)  # Every scan would open a small file for each day again.
     if plan.profiles_by_handle:
         known = known_ids(profiles, engine.read(SIGHTINGS, ingested))
         profiles = keep(with_ids(profiles, known, "user_id"))
     posts = timeline.posts(tweets)
 
+    with step.timed("interactions"):
+        acts = interactions.find_acts(posts, ingested, engine)
+        engine.replace(schemas.INTERACTION_EDGES, interactions.interaction_edges(acts))
+
     with step.timed("nodes"):
-        nodes = number_nodes(posts, users, engine)
+        account_ids = users.select("user_id")
+        if plan.interactions:
+            acts = acts.where(F.col("kind").isin(plan.interactions))
+            account_ids = account_ids.union(acts.select("target_id"))
+        nodes = number_nodes(posts, account_ids, engine)
         activity = keep(timeline.activity(posts, nodes["user"], nodes["tweet"]))
         originals = keep(timeline.originals(posts, nodes["user"], nodes["tweet"]))
+        links = None
+        if plan.interactions:
+            links = keep(interactions.links(acts, posts, nodes["user"], originals))
 
-    with step.timed("retweet graph"):
+    with step.timed("graph"):
         engine.replace(schemas.RETWEET_EDGES, timeline.retweet_edges(posts))
-        edges = keep(network.past_edges(activity, cutoff))
+        edges = keep(network.past_edges(activity, links, cutoff))
         graph = keep(network.graph_measures(edges, nodes["user"], settings, engine))
 
     with step.timed("topics"):
@@ -89,6 +111,8 @@ def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
 
     with step.timed("events"):
         relations = events.relations(activity, originals, nodes["hashtag"])
+        if links is not None:
+            relations |= events.of_interactions(links, plan.interactions)
         relations["about"] = events.about(mixtures, cutoff)
         numbers = engine.spark.range(topic_count)
         nodes["topic"] = numbers.selectExpr("string(id) AS key", "int(id) AS node")
@@ -114,8 +138,10 @@ def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
         regions = keep(covariates.regions(profiles, cutoff, settings.regions, engine))
         ages = covariates.account_ages(profiles, cutoff)
         traits = regions, ages, covariates.profile_counts(profiles, cutoff)
-        past = covariates.past_activity(activity, mixtures, topic_count, cutoff)
-        measured = covariates.user_covariates(nodes["user"], traits, past, graph, cutoff)
+        past = [covariates.past_activity(activity, mixtures, topic_count, cutoff), graph]
+        if links is not None:
+            past.append(interactions.past_counts(links, plan.interactions, cutoff))
+        measured = covariates.user_covariates(nodes["user"], traits, past, cutoff)
         engine.replace(schemas.USER_COVARIATES, measured)
 
     with step.timed("exposures"):
@@ -123,6 +149,7 @@ def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
             activity,
             originals,
             edges,
+            links,
             cutoff=cutoff,
             definition=settings.exposure,
             hashtags=plan.hashtags,
@@ -132,7 +159,7 @@ def _write_tables(engine: Engine, ingested: Snapshot, plan: Plan) -> None:
         engine.replace(schemas.EARLIER_POSTS, earlier_posts)
 
     with step.timed("studies"):
-        write_studies(engine, ingested, cutoff)
+        write_studies(engine, ingested, cutoff, plan.interactions)
 
     with step.timed("phrases"):
         groups = _groups(accounts, regions, plan.phrase_group)

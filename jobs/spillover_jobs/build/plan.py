@@ -1,6 +1,7 @@
 """What a build will do, settled and checked before the engine starts."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
@@ -11,6 +12,7 @@ import xxhash
 
 from spillover_graphlib.errors import InputError
 from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.schemas.build import INTERACTIONS
 from spillover_graphlib.schemas.ingest import ACCOUNTS, BUILD_INPUTS, PROFILES, TWEETS
 from spillover_graphlib.settings import Settings
 from spillover_graphlib.settings.build import BuildSettings
@@ -23,6 +25,8 @@ from spillover_jobs.readers.tweets import fold
 @dataclass(frozen=True)
 class Plan:
     cutoff: Cutoff
+    interactions: list[str]
+    """The kinds of act that link accounts beside retweets."""
     hashtags: list[str]
     metapaths: list[str]
     phrase_group: str
@@ -40,6 +44,7 @@ def make_plan(
     by_handle = pc.starts_with(pc.field("user_id"), "@")
     return Plan(
         cutoff=cutoff,
+        interactions=_interactions(ingested, settings.interactions, cutoff.at),
         hashtags=sorted({fold(hashtag.strip()) for hashtag in settings.hashtags}),
         metapaths=chosen_metapaths(settings),
         phrase_group=_phrase_group(ingested, settings.phrase_group),
@@ -86,6 +91,19 @@ def _check_labels(labels: pa.Table, ingested: Snapshot, source: str | None) -> N
             f"No tweet_id in {source} is in the lake (one is {ids[0]}). If a spreadsheet has "
             "rounded the ids, export them again as text."
         )
+
+
+def _interactions(ingested: Snapshot, asked: Sequence[str] | None, cutoff: datetime) -> list[str]:
+    """The default looks only before the cutoff, so that later dumps do not change the study."""
+    if asked is not None:
+        return [kind for kind in INTERACTIONS if kind in asked]
+    is_past = (pc.field("created_at") < cutoff) & ~pc.field("embedded")
+    kind = pc.field("kind")
+    lead = (kind == "retweet").cast("int8") - kind.isin(["reply", "quote"]).cast("int8")
+    columns = {"platform": pc.coalesce(pc.field("platform"), "twitter"), "lead": lead}
+    posts = ingested.dataset(TWEETS).to_table(columns, is_past)
+    leads = posts.group_by("platform").aggregate([("lead", "sum")])["lead_sum"].drop_null()
+    return list(INTERACTIONS) if any(lead <= 0 for lead in leads.to_pylist()) else []
 
 
 def _phrase_group(ingested: Snapshot, asked: str | None) -> str:

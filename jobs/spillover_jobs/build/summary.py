@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.lake.snapshot import Snapshot
@@ -15,12 +16,15 @@ def count_facts(built: Snapshot, plan: Plan) -> dict[str, Any]:
     treated = units.filter(pc.field("treated"))
     with_history = built.read(tables.USER_COVARIATES, ["node"], pc.field("has_history"))["node"]
     studied = built.read(tables.EXPOSURES, ["hashtag"]) if plan.hashtags else None
+    is_counted = pc.field("kind").isin(pa.array(plan.interactions, pa.string()))
     return {
         "cutoff": plan.cutoff.at.isoformat(),
         "tweets_before_cutoff": plan.cutoff.tweets_before,
         "tweets_after_cutoff": plan.cutoff.tweets_after,
         "cutoff_outgrown": plan.cutoff.is_outgrown,
         "edges": built.dataset(tables.RETWEET_EDGES).count_rows(),
+        "interactions": plan.interactions,
+        "interaction_edges": built.dataset(tables.INTERACTION_EDGES).count_rows(is_counted),
         "metapaths": plan.metapaths,
         "metapath_instances": built.dataset(tables.METAPATH_INSTANCES).count_rows(),
         "users_with_history": len(with_history),
@@ -57,7 +61,13 @@ def summarise(facts: dict[str, Any], wanted_topics: bool) -> str:
         )
     if missing := facts["hashtags_without_units"]:
         lines.append(f"No unit has #{', #'.join(missing)}; check build.hashtags.")
-    if not facts["edges"]:
+    if facts["interaction_edges"]:
+        acts = ", ".join(tables.INTERACTIONS[kind].made for kind in facts["interactions"])
+        lines.append(
+            f"Links beside retweets: {acts} ({facts['interaction_edges']:,} edges). The setting "
+            "build.interactions chooses them."
+        )
+    elif not facts["edges"]:
         lines.append(
             "The dumps hold no retweets between accounts, so there is no network. Collect "
             "retweets too if you want effects or policies."

@@ -18,13 +18,17 @@ def exposures(
     activity: DataFrame,
     originals: DataFrame,
     edges: DataFrame,
+    answers: DataFrame | None,
     *,
     cutoff: datetime,
     definition: str,
     hashtags: Sequence[str],
     engine: Engine,
 ) -> tuple[DataFrame, DataFrame]:
-    """The rows of `exposures` and `earlier_posts`. `edges` are retweets from before the cutoff."""
+    """The rows of `exposures` and `earlier_posts`. `edges` are links from before the cutoff.
+
+    Each of the `answers` exposes its `user` to its `hashtags`, as a retweet does.
+    """
 
     def by_hashtag(posts: DataFrame, user: str, *columns: str) -> DataFrame:
         hashtag = F.explode("hashtags").alias("hashtag")
@@ -36,8 +40,10 @@ def exposures(
 
     own = activity.where("own_words").withColumnRenamed("sentiment", "outcome")
     scored = by_hashtag(own, "user", "tweet_id", "user_id", "outcome")
-    retweets = activity.where(F.col("is_retweet") & ~before(cutoff))
-    treating = retweeted = engine.keep(first_uses(by_hashtag(retweets, "user")))
+    met = by_hashtag(activity.where("is_retweet"), "user")
+    if answers is not None:
+        met = met.union(by_hashtag(answers, "user"))
+    treating = retweeted = engine.keep(first_uses(met.where(~before(cutoff))))
     if definition == "source_post":
         posts = originals.where(F.col("written_at") >= instant(cutoff))
         posted = engine.keep(first_uses(by_hashtag(posts, "author")))

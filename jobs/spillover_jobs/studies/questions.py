@@ -1,6 +1,6 @@
 """The units of a user's own question, from the tables of a build."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -22,10 +22,11 @@ from spillover_graphlib.schemas.build import (
 from spillover_graphlib.schemas.ingest import TWEETS
 from spillover_graphlib.settings.build import BuildSettings, Question
 from spillover_jobs.build import timeline
+from spillover_jobs.build.graph import interactions
 from spillover_jobs.build.graph.network import past_edges
 from spillover_jobs.readers.tweets import fold
 from spillover_jobs.spark.engine import Engine, conform, start_engine
-from spillover_jobs.spark.transforms import stack
+from spillover_jobs.spark.transforms import instant, stack
 from spillover_jobs.studies.exposures import exposures
 from spillover_jobs.studies.expressions import Expression, evaluating
 from spillover_jobs.studies.post_columns import DAY, FOLLOW_UP_DAYS, PostColumns
@@ -49,14 +50,17 @@ def ask(step: Step, question: Question, built: Snapshot, build: Commit) -> tuple
     """The rows and facts of a question that the build did not prepare."""
     memory = _SAIL_BYTES + _SAIL_BYTES_FOR_TWEET * built.dataset(TWEETS).count_rows()
     cutoff = datetime.fromisoformat(build.facts["cutoff"])
+    settings = _counting(build.chosen("build").build, build.facts.get("interactions", ()))
     with start_engine(step, memory) as engine:
-        rows, facts = study_units(engine, built, question, cutoff, build.chosen("build").build)
+        rows, facts = study_units(engine, built, question, cutoff, settings)
         return rows.toArrow(), facts
 
 
-def write_studies(engine: Engine, ingested: Snapshot, cutoff: datetime) -> None:
+def write_studies(
+    engine: Engine, ingested: Snapshot, cutoff: datetime, kinds: Sequence[str]
+) -> None:
     """Prepare the studies of `build.studies`, from the tables that the build has just written."""
-    step, settings = engine.step, engine.step.settings.build
+    step, settings = engine.step, _counting(engine.step.settings.build, kinds)
     written = {table.name: step.lake.existing(table).version() for table in _READ}
     built, units = Snapshot(step.lake, {**ingested.versions, **written}), {}
     facts = step.facts["studies"] = {}
@@ -69,6 +73,11 @@ def write_studies(engine: Engine, ingested: Snapshot, cutoff: datetime) -> None:
         engine.replace(STUDY_UNITS, stack(units, "study"))
     else:
         step.replace(STUDY_UNITS, [])
+
+
+def _counting(settings: BuildSettings, kinds: Sequence[str]) -> BuildSettings:
+    """The settings with the interactions that the build chose, where they left that open."""
+    return settings.model_copy(update={"interactions": tuple(kinds)})
 
 
 def study_units(
@@ -95,7 +104,7 @@ def study_units(
         posts = _own_posts(columns, asked, traits).join(_nodes(engine, built, "user"), "user_id")
         if follow_up := max(FOLLOW_UP_DAYS.get(name, 0) for name in defining or [""]):
             # What followed these posts reaches past the cutoff, so they are no history.
-            edge = F.col("at") >= F.lit(cutoff - timedelta(days=follow_up))
+            edge = F.col("at") >= instant(cutoff - timedelta(days=follow_up))
             posts = posts.where(~(edge & timeline.before(cutoff)))
         posts = engine.keep(posts)
         is_known = F.col("outcome").isNotNull() & F.col("treated").isNotNull()
@@ -167,7 +176,11 @@ def _by_exposure(
     everything = timeline.posts(columns.tweets)
     numbers = [_nodes(engine, built, kind) for kind in ("user", "tweet")]
     retweets = engine.keep(timeline.activity(everything.where("is_retweet"), *numbers))
-    edges, definition = past_edges(retweets, cutoff), settings.exposure
+    originals, links = timeline.originals(everything, *numbers), None
+    if kinds := settings.interactions:
+        acts = interactions.find_acts(everything, built, engine).where(F.col("kind").isin(*kinds))
+        links = engine.keep(interactions.links(acts, everything, numbers[0], originals))
+    edges, definition = past_edges(retweets, links, cutoff), settings.exposure
     hashtags = [fold(hashtag.strip()) for hashtag in settings.hashtags]
     own = posts.selectExpr(
         *("tweet_id", "user_id", "node AS user", "at", "hashtags", "outcome AS sentiment"),
@@ -176,13 +189,17 @@ def _by_exposure(
     if exposure:
         # One hashtag without a name stands for the posts that meet the condition.
         nameless = F.array(F.lit(""))
-        retweets = retweets.join(_meeting(exposure, columns), "original_id", "semi")
+        meeting = _meeting(exposure, columns)
+        retweets = retweets.join(meeting, "original_id", "semi")
+        if links is not None:
+            links = links.join(meeting, "original_id", "semi").withColumn("hashtags", nameless)
         own, retweets = (rows.withColumn("hashtags", nameless) for rows in (own, retweets))
         definition, hashtags = "own_retweet", []
     units, earlier = exposures(
         own.unionByName(retweets.select(own.columns)),
-        timeline.originals(everything, *numbers),
+        originals,
         edges,
+        links,
         cutoff=cutoff,
         definition=definition,
         hashtags=hashtags,

@@ -15,6 +15,7 @@ from spillover.reporting.sections import network, topics
 from spillover.reporting.text import counted
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Snapshot
+from spillover_graphlib.schemas.build import INTERACTIONS
 from spillover_graphlib.schemas.ingest import DUMP_FILES, REJECTS, TWEETS, USERS
 
 _TOP = 12
@@ -48,16 +49,27 @@ def part(snapshot: Snapshot, ingest: Commit, build: Commit | None, seed: int) ->
     ]
     methods = [_sentiment_method(ingest)]
     if build:
-        blocks += [*network.blocks(snapshot, seed), *topics.blocks(snapshot)]
+        kinds = build.facts["interactions"] if build.facts.get("interaction_edges") else []
+        blocks += [*network.blocks(snapshot, seed, not kinds), *topics.blocks(snapshot)]
         methods += [
             "Accounts and their retweet graph are described as of the cutoff, "
             f"{cutoff:%Y-%m-%d %H:%M} UTC. A unit of the study is a tweet from then on, in its "
             "author's own words, with one of its hashtags. It is treated if, between the cutoff "
             "and the tweet, "
-            f"{_EXPOSURES[build.settings['build']['exposure']]}.",
+            f"{_EXPOSURES[build.settings['build']['exposure']]}.{_interactions(kinds)}",
             topics.methods(snapshot),
         ]
     return Part("The data", blocks, methods=" ".join(methods).strip())
+
+
+def _interactions(kinds: list[str]) -> str:
+    if not kinds:
+        return ""
+    acts = ", ".join(INTERACTIONS[kind].made for kind in kinds)
+    text = f" These link accounts as retweets do: {acts}."
+    if answers := " or ".join(kind for kind in kinds if kind != "mention"):
+        text += f" A {answers} exposes its author as a retweet of the other post would."
+    return text
 
 
 def _sentiment_method(ingest: Commit) -> str:

@@ -1,6 +1,7 @@
-"""The retweet graph in the data part: its degrees, its hubs and a picture of its core."""
+"""The graph of accounts in the data part: its degrees, its hubs and a picture of its core."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -19,7 +20,20 @@ _MOST_LINES = 2500
 _LABELS = 8
 
 
-def blocks(snapshot: Snapshot, seed: int) -> Iterator[str | Chart | Grid]:
+class _Words(NamedTuple):
+    acts: str
+    actors: str
+    hubs: str
+    incoming: str
+    outgoing: str
+
+
+_RETWEETS = _Words("Retweets", "Retweeters", "Most retweeted accounts", "Retweeted by", "Retweet")
+_LINKS = _Words("Links", "Linking accounts", "Most linked accounts", "Linked to by", "Link to")
+
+
+def blocks(snapshot: Snapshot, seed: int, only_retweets: bool) -> Iterator[str | Chart | Grid]:
+    words = _RETWEETS if only_retweets else _LINKS
     edges = RetweetEdges.read(snapshot)
     if not len(edges.retweets):
         yield "No account retweets another, so there is no network to show."
@@ -32,23 +46,24 @@ def blocks(snapshot: Snapshot, seed: int) -> Iterator[str | Chart | Grid]:
     accounts = profiles(snapshot, shown).to_pandas().set_index("node").reindex(shown)
     names = accounts["screen_name"].fillna(accounts["user_id"]).fillna("")
 
-    yield _degrees(in_degree, out_degree)
+    yield _degrees(in_degree, out_degree, words)
     rows = {
         "Account": names[hubs].to_numpy(),
-        "Retweets": received[hubs],
-        "Retweeters": in_degree[hubs],
+        words.acts: received[hubs],
+        words.actors: in_degree[hubs],
         "Followers": accounts["followers"][hubs].astype("Int64").array,
     }
-    caption = "Retweets by other accounts within the dumps; profiles as last seen."
-    yield Grid("Most retweeted accounts", caption, pd.DataFrame(rows))
+    caption = f"{words.acts} by other accounts within the dumps; profiles as last seen."
+    yield Grid(words.hubs, caption, pd.DataFrame(rows))
     if len(core.retweets):
         yield _core(core, edges.degree(), names, seed)
 
 
-def _degrees(in_degree: np.ndarray, out_degree: np.ndarray) -> Chart:
+def _degrees(in_degree: np.ndarray, out_degree: np.ndarray, words: _Words) -> Chart:
     figure = new_figure(2.8)
     axes = figure.subplots()
-    for degree, label in ((in_degree, "Retweeted by k or more"), (out_degree, "Retweet k or more")):
+    for degree, verb in ((in_degree, words.incoming), (out_degree, words.outgoing)):
+        label = f"{verb} k or more"
         k, accounts = np.unique(degree[degree > 0], return_counts=True)
         axes.step(
             k, accounts[::-1].cumsum()[::-1], marker="o", markevery=[0, -1], ms=3, label=label
@@ -58,7 +73,7 @@ def _degrees(in_degree: np.ndarray, out_degree: np.ndarray) -> Chart:
     axes.legend()
     caption = (
         f"The graph has {counted(int(in_degree.sum()), 'edge')} over all time, one for each "
-        "retweeter and author. Both axes are logarithmic."
+        "ordered pair of accounts. Both axes are logarithmic."
     )
     return Chart("Degree distribution", caption, figure)
 

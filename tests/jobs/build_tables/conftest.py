@@ -122,6 +122,7 @@ def build_world(ingested, tmp_path_factory):
         "hashtag-user-hashtag,user-user-hashtag"
     )
     shared = {"cutoff": CUTOFF, "topics": [2, 3, 8], "labels": str(labels), "metapaths": metapaths}
+    shared["interactions"] = []
 
     def run(future_seed, order=1, on_spark=False, **overrides):
         world = _world(future_seed)

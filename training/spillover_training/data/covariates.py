@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover_graphlib.lake.snapshot import Snapshot
-from spillover_graphlib.schemas.build import NODES, USER_COVARIATES
+from spillover_graphlib.schemas.build import INTERACTION_COUNTS, NODES, USER_COVARIATES
 from spillover_graphlib.schemas.ingest import ACCOUNTS
 from spillover_graphlib.settings.read import ReadSettings
 from spillover_graphlib.tabular import OwnTable, Role
@@ -17,6 +17,7 @@ from spillover_graphlib.tabular.times import MOST_WAVES
 _HEAVY_TAILED = (
     *("followers", "friends", "listed", "statuses", "tweets", "retweets", "times_retweeted"),
     *("hashtags", "out_degree", "in_degree", "pagerank", "component_size"),
+    *INTERACTION_COUNTS,
 )
 
 
@@ -30,6 +31,7 @@ def user_covariates(build: Snapshot) -> pd.DataFrame:
     table = build.read(
         USER_COVARIATES, [n for n in USER_COVARIATES.schema.names if n not in skipped]
     )
+    table = table.drop_columns([n for n in INTERACTION_COUNTS if table[n].null_count == len(table)])
     nodes = table["node"].to_numpy()
     users = build.dataset(NODES).count_rows(filter=pc.field("type") == "user")
     row_of_node = np.full(users, -1)

@@ -52,10 +52,11 @@ def hashtag_study(build: Snapshot, cutoff: pd.Timestamp, hashtag: str | None) ->
 
 
 def _first_posts(build: Snapshot, wanted: str | None) -> tuple[str, pd.DataFrame]:
-    where = None
+    # A reply that is itself the exposure stands for a retweet, and is no outcome.
+    where = pc.field("exposed_at").is_null() | (pc.field("exposed_at") != pc.field("at"))
     if wanted is not None:
         wanted = unicodedata.normalize("NFC", wanted.strip().removeprefix("#").casefold())
-        where = pc.field("hashtag") == wanted
+        where &= pc.field("hashtag") == wanted
     # Exposure never wears off, so a user's first tweet is exposed only if all of them are.
     marks = build.read(EXPOSURES, ["hashtag", "node", "treated"], where)
     users = marks.group_by(["hashtag", "node"]).aggregate([("treated", "all")])
@@ -75,5 +76,5 @@ def _first_posts(build: Snapshot, wanted: str | None) -> tuple[str, pd.DataFrame
             f"{unexposed[hashtag]:,}."
         )
     columns = ["node", "at", "tweet_id", "treated", "neighbour_exposure", "outcome"]
-    posts = build.read(EXPOSURES, columns, pc.field("hashtag") == hashtag).to_pandas()
+    posts = build.read(EXPOSURES, columns, where & (pc.field("hashtag") == hashtag)).to_pandas()
     return hashtag, posts.sort_values(columns[:3]).drop_duplicates("node")

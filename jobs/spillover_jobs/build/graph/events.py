@@ -1,10 +1,12 @@
 """The timed edges between nodes, a frame for each relation."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spillover_graphlib.schemas.build import INTERACTIONS
 from spillover_jobs.spark.transforms import instant
 
 
@@ -26,6 +28,16 @@ def relations(
         "used": _edges(by_hashtag(activity), ("user", "hashtag"), ("user_id", "key")),
         "tagged": _edges(by_hashtag(originals), ("tweet", "hashtag"), ("tweet_id", "key")),
     }
+
+
+def of_interactions(links: DataFrame, kinds: Sequence[str]) -> dict[str, DataFrame]:
+    found = {}
+    for kind in kinds:
+        names, rows = INTERACTIONS[kind], links.where(F.col("kind") == kind)
+        found[names.to_account] = _edges(rows, ("user", "author"), ("user_id", "author_id"))
+        if names.to_tweet:
+            found[names.to_tweet] = _edges(rows, ("user", "tweet"), ("user_id", "original_id"))
+    return found
 
 
 def about(tweet_topics: DataFrame, cutoff: datetime) -> DataFrame:

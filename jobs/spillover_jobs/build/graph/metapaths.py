@@ -62,6 +62,7 @@ def instances(
         )
         for number, side in enumerate(sides)
         for relation in side.relations
+        if relation in relations
     )
 
     def sample(edges: pa.Table) -> pa.Table:

@@ -1,4 +1,4 @@
-"""The retweet graph as it stood at the cutoff: degrees, PageRank and components."""
+"""The graph of accounts as it stood at the cutoff: degrees, PageRank and components."""
 
 from datetime import datetime
 
@@ -16,14 +16,17 @@ from spillover_jobs.spark.engine import Engine
 _RESET = 0.15
 
 
-def past_edges(activity: DataFrame, cutoff: datetime) -> DataFrame:
-    """`src` retweeted `dst` so many times (`retweets`) before the cutoff."""
-    retweets = activity.where(before(cutoff) & (F.col("user") != F.col("author")))
-    return retweets.groupBy("user", "author").count().toDF("src", "dst", "retweets")
+def past_edges(activity: DataFrame, links: DataFrame | None, cutoff: datetime) -> DataFrame:
+    """`src` retweeted `dst` before the cutoff, so many times (`retweets`), or else linked to it."""
+    acts = activity.selectExpr("user", "author", "at", "1 AS retweets")
+    if links is not None:
+        acts = acts.union(links.selectExpr("user", "author", "at", "0"))
+    past = acts.where(before(cutoff) & (F.col("user") != F.col("author")))
+    return past.groupBy("user", "author").sum("retweets").toDF("src", "dst", "retweets")
 
 
 def neighbours(edges: DataFrame) -> DataFrame:
-    """Each linked pair once in each direction, whoever retweeted whom."""
+    """Each linked pair once in each direction, whoever linked to whom."""
     return edges.select("src", "dst").union(edges.select("dst", "src")).distinct()
 
 

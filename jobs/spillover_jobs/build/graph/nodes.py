@@ -10,12 +10,15 @@ from spillover_jobs.spark.transforms import ranked
 _BUCKETS = 256
 
 
-def number_nodes(posts: DataFrame, users: DataFrame, engine: Engine) -> dict[str, DataFrame]:
-    """`key` and `node` of every account, and of the tweets and hashtags of top-level posts."""
+def number_nodes(posts: DataFrame, accounts: DataFrame, engine: Engine) -> dict[str, DataFrame]:
+    """`key` and `node` of the tweets and hashtags of top-level posts, and of every account.
+
+    Those are the posts' authors, and the ids in `accounts`.
+    """
     seen = posts.where(F.col("at").isNotNull())
     retweeted = posts.where("is_retweet").select("author_id")
     keys = {
-        "user": users.select("user_id").union(posts.select("user_id")).union(retweeted),
+        "user": accounts.union(posts.select("user_id")).union(retweeted),
         "tweet": seen.select("original_id"),
         "hashtag": seen.select(F.explode("hashtags")),
     }

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from spillover_graphlib.cores import in_threads
 from spillover_graphlib.errors import InputError, Unanswerable
-from spillover_graphlib.graph.events import events
+from spillover_graphlib.graph.events import LINKS, events
 from spillover_graphlib.lake.commit import Commit
 from spillover_graphlib.lake.snapshot import Snapshot
 from spillover_graphlib.schemas.build import (
@@ -36,9 +36,9 @@ from spillover_training.recommend.data.sources import (
 from spillover_training.recommend.data.vocabulary import Vocabulary
 
 _TARGETS = {
-    "hashtags": ("used", "hashtag"),
-    "accounts": ("retweeted_account", "user"),
-    "tweets": ("retweeted", "tweet"),
+    "hashtags": (["used"], "hashtag"),
+    "accounts": (LINKS, "user"),
+    "tweets": (["retweeted", "replied", "quoted"], "tweet"),
 }
 _PROFILE_AT_CUTOFF = ["lang", "source", "followers", "verified"]
 
@@ -46,10 +46,10 @@ _PROFILE_AT_CUTOFF = ["lang", "source", "followers", "verified"]
 def read_build(
     build: Snapshot, commit: Commit, settings: RecommendSettings, group: str | None
 ) -> Data:
-    relation, kind = _TARGETS[settings.items]
+    relations, kind = _TARGETS[settings.items]
     names = {node_type: _node_keys(build, node_type) for node_type in {"user", kind, "hashtag"}}
     users, items = len(names["user"]), len(names[kind])
-    user, item, at = _events(build, relation)
+    user, item, at = _events(build, *relations)
     require_enough(len(user), items, settings.items)
     log = make_log(users, user, item, at)
     require_enough(len(log.end), len(np.unique(log.end)), settings.items)
@@ -130,8 +130,8 @@ def _node_keys(build: Snapshot, kind: str) -> pa.Array:
     return nodes["key"].take(np.argsort(nodes["node"].to_numpy())).combine_chunks()
 
 
-def _events(build: Snapshot, relation: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rows = events(build, relation).to_table(["src", "dst", "at"])
+def _events(build: Snapshot, *relations: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rows = events(build, relations).to_table(["src", "dst", "at"])
     return rows["src"].to_numpy(), rows["dst"].to_numpy(), _seconds(rows["at"])
 
 
