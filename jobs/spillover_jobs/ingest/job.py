@@ -42,7 +42,8 @@ def ingest(
     remove: bool = False,
 ) -> Result:
     """Read the new and changed files at `dumps`. Without any, nothing starts or is written."""
-    names = list(map(os.fspath, [dumps] if isinstance(dumps, str | os.PathLike) else dumps))
+    given = [dumps] if isinstance(dumps, str | os.PathLike) else dumps
+    names = [os.fspath(location) for location in given]
     if reread and remove:
         raise InputError("Give --reread or --remove, not both.")
     if not names and (reread or remove or lake.last("ingest") is None):
