@@ -25,8 +25,9 @@ from spillover_graphlib.schemas.table import STRING, Table
 from spillover_jobs.forget.forgotten import Forgotten, edited
 from spillover_jobs.forget.naming import HIDDEN
 
-_VALUE = re.compile(r"""(?<==)[^\s'",]+|(?<=['"])[^\s'"]+(?=['"])|\b\d{8,}\b""")
-"""Where a label or an expression may hold an account: `column=name`, `'name'` or a long number."""
+_VALUE = re.compile(r"""(?<==)[^\s'",()]+|(?<=['"])[^\s'"]+(?=['"])""")
+"""Where a label or an expression may hold an account: `column=name` or `'name'`."""
+_LONG_NUMBER = re.compile(r"\b\d{8,}\b")
 _RUN = ("run_id", "run_name")
 
 
@@ -54,17 +55,16 @@ def remove_from_results(step: Step) -> Removed:
 def without_names(commit: Commit, forgotten: Forgotten) -> Commit:
     """A run's row records its question, in which a filter or a group may name an account."""
 
-    def hide(value: Any) -> Any:
+    def hide(value: Any, number: str = HIDDEN) -> Any:
         if isinstance(value, dict):
-            return {hide(key): hide(each) for key, each in value.items()}
+            return {hide(key): hide(each, number) for key, each in value.items()}
         if isinstance(value, list):
-            return list(map(hide, value))
-        return _hidden(value, forgotten) if isinstance(value, str) else value
+            return [hide(each, number) for each in value]
+        return _hidden(value, forgotten, number) if isinstance(value, str) else value
 
     facts = commit.facts if commit.step == "ingest" else hide(commit.facts)  # It needs its paths.
-    return replace(
-        commit, facts=facts, settings=hide(commit.settings), declined=hide(commit.declined)
-    )
+    settings = hide(commit.settings, "00000000")  # Later builds run the SQL of `build.studies`.
+    return replace(commit, facts=facts, settings=settings, declined=hide(commit.declined))
 
 
 class _Finder:
@@ -118,11 +118,14 @@ class _Finder:
         return pc.or_(named, pc.and_(on_tweets, pc.is_in(tweet_ids, self._tweets))), alike
 
 
-def _hidden(text: str, forgotten: Forgotten) -> str:
+def _hidden(text: str, forgotten: Forgotten, number: str = HIDDEN) -> str:
+    """The text without the accounts' names, and with `number` for each of their long ids."""
+
     def hide(value: re.Match[str]) -> str:
         is_theirs = any(name in forgotten for name in spellings(value[0]))
         return HIDDEN if is_theirs and not re.match(SERIAL, value[0]) else value[0]
 
+    text = _LONG_NUMBER.sub(lambda found: number if found[0] in forgotten else found[0], text)
     return _VALUE.sub(hide, forgotten.without_handles(text))
 
 

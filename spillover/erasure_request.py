@@ -21,9 +21,18 @@ from spillover_graphlib.tabular import read_table
 from spillover_jobs.forget.forgotten import Forgotten
 
 _NUMBER = re.compile(r"""(?:=?["'])?\d[\d.,eE+]*"?""")
-_HANDLE = re.compile(
-    r"(?:[@＠]|(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com/@?)(\w+)/?(?:\?.*)?", re.IGNORECASE
-)
+_PROFILES = {
+    re.compile(rf"(?:https?://)?{address}/?(?:\?.*)?"): name
+    for address, name in {
+        r"(?:[@＠]|(?:\w+\.)?(?:twitter|x)\.com/@?)(\w+)": r"@\1",
+        r"bsky\.app/profile/(did:[\w:.%-]+)": r"\1",
+        r"bsky\.app/profile/([\w.-]+)": r"@\1",
+        r"(?:\w+\.)?reddit\.com/u(?:ser)?/([\w-]+)": r"@u/\1",
+        r"[\w.-]+/@([\w.-]+@[\w.-]+)": r"@\1",
+        r"([\w-]+\.[\w.-]+)/@(\w+)": r"@\2@\1",
+    }.items()
+}
+"""The address of a profile on each platform, in lower case, and the account that it gives."""
 
 
 def account_names(users: Any, settings: ReadSettings) -> list[str]:
@@ -40,8 +49,8 @@ def account_names(users: Any, settings: ReadSettings) -> list[str]:
     numbers: dict[type, list[Any]] = {}
     for value in values:
         text = "" if pd.isna(value) else str(value).strip()
-        if handle := _HANDLE.fullmatch(text):
-            names.add(f"@{handle[1].lower()}")
+        if link := next(filter(None, (form.fullmatch(text.lower()) for form in _PROFILES)), None):
+            names.add(link.expand(_PROFILES[link.re]))
         elif _NUMBER.fullmatch(text) and not text.isdigit():
             numbers.setdefault(type(value), []).append(value)
         elif text not in ("", "@"):

@@ -158,6 +158,29 @@ def test_an_id_is_the_same_however_it_is_held(users):
     assert set(account_names(users, Settings().read)) - {"@nobody"} == {"12"}
 
 
+def test_a_link_to_a_profile_gives_its_account():
+    links = {
+        "mobile.twitter.com/Ann?s=2": "@ann",
+        "https://bsky.app/profile/Ann.bsky.social": "@ann.bsky.social",
+        "https://bsky.app/profile/did:plc:a2": "did:plc:a2",
+        "https://www.reddit.com/user/A-n/": "@u/a-n",
+        "https://a.org/@Ann": "@ann@a.org",
+        "https://a.org/@ann@b.org": "@ann@b.org",
+    }
+    assert account_names(list(links), Settings().read) == sorted(links.values())
+
+
+def test_a_study_that_named_the_account_is_still_sql(lake):
+    where = f"(user_id={ID}) OR user_id IN ({ID}, '{ID}') OR (screen_name='{HANDLE}')"
+    settings = Settings().updated({"build.studies": {"s": {"where": where}}})
+    with steps.begin(lake, "effects", settings, "own") as step:
+        step.commit("")
+    spillover.forget(lake.uri, users=[ID, f"@{HANDLE}"])
+    assert lake.last("effects").chosen("build").build.studies["s"].where == (
+        "(user_id=00000000) OR user_id IN (00000000, '00000000') OR (screen_name='…')"
+    )
+
+
 def test_a_float_removes_its_account_unless_it_was_rounded(lake):
     own_run(lake)
     with pytest.raises(InputError, match="rounded"):
@@ -239,6 +262,35 @@ def test_no_file_holds_the_busiest_account_of_another_platform(lake, data, case)
     spillover.forget(lake.uri, users=[account := users.mode()[0]])
     assert traces(lake, account.removeprefix(f"{case}:").partition("@")[0]) == {}
     assert len(lake.latest().read("tweets")) > 0
+
+
+def test_copies_and_links_that_name_the_account_in_other_ways(lake, tmp_path):
+    def comment(id, author, body, subreddit="pics"):
+        post = {"id": id, "author": author, "body": body, "subreddit": subreddit}
+        return post | {"created_utc": 1555000000}
+
+    places = (f"#!/{HANDLE}", f"i/user/{ID}", f"intent/follow?screen_name={HANDLE}")
+    links = [f"https://twitter.com/{place}" for place in (*places, "i/web/status/9911223344")]
+    links += f"https://fxtwitter.com/{HANDLE}/status/1", "https://x.com/i/web/status/3"
+    linking = status(2, entities={"urls": [{"expanded_url": link} for link in links]})
+    (tmp_path / "a").write_bytes(lines(heron(1, WORDS) | {"id_str": "9911223344"}, linking))
+    theirs = [comment(id, "RedKite", WORDS) for id in ("a1", "a2")]
+    nameless = [each | {"author": "[deleted]"} for each in theirs]
+    others = comment("a3", "ann", "see r/u_RedKite", "u_RedKite")
+    (tmp_path / "b").write_bytes(lines(*theirs, nameless[0], others))
+    (tmp_path / "c").write_bytes(lines(*nameless))
+    spillover.ingest([tmp_path / "a", tmp_path / "b"], lake.uri)
+    spillover.forget(lake.uri, users=[ID, "@u/RedKite"])
+    tweets = spillover.ingest(tmp_path / "c", lake.uri)["tweets"].set_index("tweet_id")
+    assert traces(lake, ID, HANDLE, "9911223344", "marmalade", "RedKite") == {}
+    assert sorted(tweets.index) == ["2", "reddit:t1_a3"]
+    assert tweets["urls"]["2"][-1] == links[-1]
+
+
+def test_a_namesake_on_another_platform_stays_whole():
+    post = {"tweet_id": "https://example.org/@ann/1", "screen_name": "bob@example.org"}
+    forgotten = Forgotten(map(account_hash, ["@ann", "@example", "@example.org"]))
+    assert forgotten.scrub(pa.RecordBatch.from_pylist([post])).to_pylist() == [post]
 
 
 LEFT = {

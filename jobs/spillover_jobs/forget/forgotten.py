@@ -20,6 +20,8 @@ TWEET = "tweet:"
 IDENTIFIED = "identified:"
 """Marks a handle that was forgotten together with its id. Under another id it is someone else's."""
 
+_WITHOUT_ID = r"^(@|reddit:\[deleted\])"
+"""Matches an author whom a copy of a tweet gives only by handle, or no longer names."""
 _OWNERS = ("user_id", "retweeted_user_id")
 """The columns that say whose words or profile a row holds."""
 _WORD = re.compile(r"\w+", re.ASCII)
@@ -68,8 +70,9 @@ class Forgotten:
             rows = rows.filter(pc.invert(self._names_one(rows["tweet_id"])))
         if "retweeted_tweet_id" in names:
             # A copy that gives no account's id is known by the id of the tweet that it repeats.
-            by_handle = pc.if_else(pc.starts_with(rows["user_id"], "@"), rows["tweet_id"], None)
-            repeated = pc.coalesce(rows["retweeted_tweet_id"], by_handle)
+            has_no_id = pc.match_substring_regex(rows["user_id"], _WITHOUT_ID)
+            own = pc.if_else(has_no_id, rows["tweet_id"], None)
+            repeated = pc.coalesce(rows["retweeted_tweet_id"], own)
             rows = rows.filter(pc.invert(self.among(repeated, TWEET)))
         if "mention_ids" in names:
             rows = self._without_mentions(rows)
@@ -94,6 +97,10 @@ class Forgotten:
             return edited(column, lambda reason: _QUOTATION.sub(HIDDEN, reason))
         if name in ("member", "skipped"):
             return edited(column, lambda text: HIDDEN if self.is_named_in(text) else text)
+        if name == "hashtags":  # On Reddit, an account's own page is the subreddit `u_name`.
+            return edited(
+                column, lambda tag: f"u_{HIDDEN}" if f"@u/{tag[2:]}" in self else tag, "^u_"
+            )
         if name in tweet_references(rows.schema):
             return pc.if_else(self._are_theirs(rows, column), None, column)
         if name.endswith("_user_id"):
@@ -111,15 +118,16 @@ class Forgotten:
 
     def _names_one(self, ids: pa.Array) -> pa.BooleanArray:
         """On Bluesky and Mastodon, a post's id holds that of its author."""
-        return pc.not_equal(ids, edited(ids, self.without_handles, MAY_NAME)).fill_null(False)
+        nameless = edited(ids, lambda id: hidden(id, self._handles_in(id, False)), MAY_NAME)
+        return pc.not_equal(ids, nameless).fill_null(False)
 
     def _handles_in(self, text: str, on_twitter: bool = True) -> set[str]:
         return {name for name in handles_in(text, on_twitter) if self._is_meant(name, None)}
 
     def _is_meant(self, handle: str, account: str | None) -> bool:
         """Whether a mention, which may give the account's id, is of a forgotten account."""
-        if handle.startswith("did:"):
-            return handle in self
+        if handle.startswith(("did:", "id:")):
+            return handle.removeprefix("id:") in self
         if account is not None and f"{IDENTIFIED}@{handle}" in self:
             return account in self
         return account in self or f"@{handle}" in self

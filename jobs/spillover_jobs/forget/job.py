@@ -77,10 +77,15 @@ def _pairs(engine: Engine, borne: DataFrame, names: Collection[str]) -> list[tup
 
 
 def _cited_tweets(sightings: DataFrame, accounts: DataFrame) -> set[str]:
-    """The accounts' tweets that a row repeats or points to without giving their author's id."""
+    """The accounts' tweets that a row repeats or points to without giving their author's id.
+
+    Any later dump of Reddit may do so, since it keeps the words of an account that was deleted.
+    """
     theirs = sightings.join(accounts, "user_id", "semi").select("tweet_id")
     others = sightings.where("coalesce(startswith(retweeted_user_id, '@'), true)")
-    by_handle = "if(startswith(user_id, '@'), tweet_id, NULL)"
-    columns = ", ".join([*tweet_references(SIGHTINGS.schema), by_handle])
-    cited = others.selectExpr(f"explode(array({columns})) AS tweet_id").dropna()
+    own = F.when(F.expr("startswith(user_id, '@') OR platform = 'reddit'"), F.col("tweet_id"))
+    pointers = others.select(F.explode(F.array(own, *tweet_references(SIGHTINGS.schema))))
+    links = sightings.select(F.explode("urls").alias("url"))
+    linked = links.select(F.regexp_extract("url", r"/status(?:es)?/(\d+)", 1))
+    cited = pointers.union(linked).toDF("tweet_id").dropna()
     return {TWEET + row.tweet_id for row in theirs.join(cited, "tweet_id", "semi").collect()}

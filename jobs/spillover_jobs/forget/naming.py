@@ -4,26 +4,30 @@ import re
 from collections.abc import Collection
 
 HIDDEN = "…"
-MAY_NAME = r"(?i)[@＠]|u/|did:|\.com/|\.me/|/users/|/profile/"
+MAY_NAME = r"(?i)[@＠]|u/|r/u_|did:|\.com/|\.me/|/users/|/profile/"
 """A quick first test, for Arrow."""
 
 _HOST = r"[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}"
 _POST = r"(?:/(?:status/|statuses/)?\d+|/post/\w+)?"
 """What follows the name in the address of a post, and would lead to it."""
-_BARE = re.compile(r"[@＠](?P<name>\w+)", re.ASCII)
+_TWITTER = r"(?:twitter|\bx|fix[uv]p?x)\.com/(?:#!/)?"
+_BARE = re.compile(r"[@＠](?!(?<=\w.)[\w-]+\.\w)(?P<name>\w+)", re.ASCII)
+"""Not the host in `name@example.org`."""
 _FORMS = tuple(
     (re.compile(pattern, re.ASCII | re.IGNORECASE), spelling)
     for pattern, spelling in (
-        (rf"\b(?:twitter|x)\.com/(?P<hide>(?P<name>\w+){_POST})", "{name}"),
-        (rf"(?:[@＠]|\bbsky\.app/profile/)(?P<hide>(?P<name>{_HOST}){_POST})", "{name}"),
+        (rf"{_TWITTER}(?:intent/\w+\?screen_name=)?(?P<hide>(?P<name>\w+){_POST})", "{name}"),
+        (rf"{_TWITTER}(?:i/user/|intent/\w+\?user_id=)(?P<hide>(?P<name>\d+))", "id:{name}"),
+        (rf"{_TWITTER}\w+/(?:web/)?status(?:es)?/(?P<hide>(?P<name>\d+))", "id:tweet:{name}"),
+        (rf"(?:(?<!\w)[@＠]|\bbsky\.app/profile/)(?P<hide>(?P<name>{_HOST}){_POST})", "{name}"),
         (rf"\b(?P<hide>(?P<name>did:[a-z]+:[\w.%-]*\w){_POST})", "{name}"),
         (rf"[@＠](?P<hide>(?P<name>[\w.-]+@{_HOST}))", "{name}"),
         (rf"//(?P<host>{_HOST})/(?:@|users/)(?P<hide>(?P<name>\w+){_POST})", "{name}@{host}"),
-        (r"\b(?:u/|reddit\.com/user/)(?P<hide>(?P<name>[\w-]+))", "u/{name}"),
+        (r"\b(?:u/|r/u_|reddit\.com/user/)(?P<hide>(?P<name>[\w-]+))", "u/{name}"),
         (rf"\bt\.me/(?P<hide>(?P<name>\w+){_POST})", "tg/{name}"),
     )
 )
-"""Each with the handle that it stands for, as `mentions` has it."""
+"""Each with the handle that it stands for, as `mentions` has it, or with `id:` and an id."""
 _PASTED = re.compile(
     r"""
       (?: \b(?:[mpq]?rt|mt|qt|via|re-?tweet(?:ing|ed)?|repost(?:ing|ed)?) | [♻♺🔁]\ufe0f? )
@@ -38,7 +42,7 @@ _PASTED = re.compile(
 
 
 def handles_in(text: str, on_twitter: bool = True) -> set[str]:
-    """The handles, without `@`, and Bluesky's ids. Elsewhere, a bare `@name` is not Twitter's."""
+    """The handles, without `@`, and the ids. Elsewhere, a bare `@name` is not Twitter's."""
     return {
         spelling.format_map(at.groupdict()).lower()
         for form, spelling in (*_FORMS, (_BARE, "{name}"))
