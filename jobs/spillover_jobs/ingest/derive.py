@@ -25,6 +25,7 @@ _FLAWS = (
 )
 """From the worst: being a withheld tweet's placeholder, an earlier version, cut, or embedded."""
 _BEST_COPY_FIRST = (
+    "startswith(user_id, 'reddit:[deleted]')",  # Reddit keeps the words of a closed account.
     "startswith(user_id, '@')",
     "retweeted_tweet_id IS NULL",
     "coalesce(startswith(retweeted_user_id, '@'), true)",

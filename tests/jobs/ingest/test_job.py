@@ -176,6 +176,12 @@ def test_handles_are_joined_to_ids_and_own_scores_are_kept(lake, dumps, write):
     assert set(rows(lake, "users")) == {"901", "@ann"}
 
 
+def test_a_reddit_comment_keeps_the_author_that_a_later_dump_lacks(lake, write):
+    comment = {"id": "x", "body": "hi", "link_id": "t3_a", "created_utc": 1_655_000_000}
+    ingest(lake, write("both", comment | {"author": "ann"}, comment | {"author": "[deleted]"}))
+    assert rows(lake, "tweets")["reddit:t1_x"]["user_id"] == "reddit:ann"
+
+
 def test_tweets_that_share_an_id_are_not_taken_for_duplicates(lake, dumps, write):
     header = b"id,from_user_name,created_at,text"
     write("monday.csv", header, b"1,ann,2019-04-08 10:00,rain")
