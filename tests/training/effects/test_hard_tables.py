@@ -116,6 +116,14 @@ def test_whole_numbers_are_codes_only_where_they_act_as_codes(rng):
     assert {"age", "region", "region=3"} < set(design_matrix(frame, codes=codes).names)
 
 
+@pytest.mark.parametrize("kind", [np.float64, np.float32])
+def test_decimal_codes_are_codes_and_rounded_measurements_are_not(kind, rng):
+    level, height = rng.integers(40, size=3000), rng.normal(1.7, 0.1, 3000).round(2)
+    frame = pd.DataFrame({"diagnosis": 250.1 + level * 1.01, "height": height}, dtype=kind)
+    outcome = rng.standard_normal(40)[level] + np.sin(10 * height) + rng.standard_normal(3000)
+    assert coded_columns(frame, np.arange(3000), outcome) == ["diagnosis"]
+
+
 @pytest.mark.parametrize(
     ("world", "shape"),
     [(worlds.jump, "steps"), (worlds.line, "a line in the share"), (worlds.each_friend, "number")],

@@ -19,7 +19,7 @@ _WILD = 1.5
 """A few extreme values rule a column whose standard deviation is over this many times the range
 of its middle 90%."""
 _CODE_ROWS = 50_000
-"""About this many rows show whether whole numbers are codes."""
+"""About this many rows show whether numbers are codes."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def numeric_columns(
 
 
 def coded_columns(frame: pd.DataFrame, rows: np.ndarray, *targets: np.ndarray) -> list[str]:
-    """The columns of whole numbers that act as codes do, such as states numbered from 1 to 40.
+    """The numbers with at most two decimals that act as codes do, such as state 40 or ICD 250.1.
 
     A target changes gradually along a quantity, and jumps from each code to the next. The `targets`
     [n] belong to the frame's `rows` [n]. What a line in all the numbers explains is set aside.
@@ -88,8 +88,8 @@ def coded_columns(frame: pd.DataFrame, rows: np.ndarray, *targets: np.ndarray) -
     places = np.unique(rows, return_index=True)[1]
     places = places[:: len(places) // _CODE_ROWS + 1]
     x = numbers.iloc[rows[places]].to_numpy(np.float64, na_value=np.nan)
-    is_whole = ((x == x.round()) | np.isnan(x)).all(axis=0) & np.isfinite(x).any(axis=0)
-    if not is_whole.any() or np.isinf(x).any():
+    is_round = np.isclose(x, x.round(2), equal_nan=True).all(axis=0) & np.isfinite(x).any(axis=0)
+    if not is_round.any() or np.isinf(x).any():
         return []
     line = np.column_stack([np.ones(len(x)), design_matrix(numbers.iloc[rows[places]]).values])
     y = np.column_stack([target[places] for target in targets]).astype(np.float64)
@@ -98,7 +98,7 @@ def coded_columns(frame: pd.DataFrame, rows: np.ndarray, *targets: np.ndarray) -
     errors *= np.sqrt(len(y) / max(len(y) - line.shape[1], 1))
     return [
         name
-        for name, values in zip(numbers.columns[is_whole], x.T[is_whole], strict=True)
+        for name, values in zip(numbers.columns[is_round], x.T[is_round], strict=True)
         if any(_jumps(values, target) for target in errors.T)
     ]
 
