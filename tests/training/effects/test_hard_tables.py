@@ -87,6 +87,15 @@ def test_splines_find_a_product_and_a_step_and_nothing_in_noise(rng):
     assert misfit == pytest.approx(noise @ noise, rel=0.03)
 
 
+def test_all_rows_place_a_step_that_a_sample_missed(rng):
+    x = np.array([*rng.standard_normal((2, 50_000)), rng.random(50_000) < 0.5], np.float32)
+    outcome = 2 * (x[0] > 0.5) * (x[1] <= 0) + x[2] + rng.standard_normal(50_000)
+    steps = splines.Factor(0, "above", 0.53), splines.Factor(1, "below", -0.03)
+    terms = [steps, (splines.Factor(2, "above", 0),)]
+    found = splines.sharpened(terms, x, outcome, np.ones(50_000))
+    assert [step.knot for term in found for step in term] == pytest.approx([0.5, 0, 0], abs=0.003)
+
+
 @pytest.mark.parametrize("width", [4, 40])
 def test_trees_are_grown_only_where_they_add_something(width, rng):
     values, noise = rng.standard_normal((3000, width)), rng.standard_normal(3000)

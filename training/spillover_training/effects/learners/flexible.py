@@ -5,9 +5,11 @@ import numpy as np
 from spillover_training.effects.learners import boosting, splines
 from spillover_training.effects.learners.features import Block
 from spillover_training.effects.study import Study
+from spillover_training.stats import linear
 
 _SEARCH_ROWS = 20_000
-"""Terms are looked for in about this many rows. Their coefficients and the trees use all."""
+"""Terms are looked for in about this many rows. Their steps, their coefficients and the
+trees use all."""
 _SEARCH_COLUMNS = 20
 
 
@@ -43,25 +45,33 @@ def spline_features(
     sample, columns = search_rows(rows, seed), plain_columns(study)
     if not len(columns):
         return None
-    x, y, weights = study.features[sample], target[sample], weights[sample]
+    x, y, w = study.features[sample], target[sample], weights[sample]
     by_arm = ridge.shape[1] == 2
-    arm = (study.treated[sample] & by_arm).astype(np.intp)
+    arm = (study.treated & by_arm).astype(np.intp)
 
-    def fitted(used: np.ndarray) -> np.ndarray:
-        return (x[:, used] @ ridge[used])[np.arange(len(arm)), arm]
+    def fitted(used: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        both = linear.predict(study.features, ridge * used[:, None], rows, exact=False)
+        return both[np.arange(len(rows)), arm[rows]]
+
+    def searched(rows: np.ndarray) -> np.ndarray:
+        values = study.features[np.ix_(rows, columns)].T
+        return np.vstack([values, *[arm[rows]] * by_arm], dtype=np.float32).copy(order="C")
 
     if len(columns) > _SEARCH_COLUMNS:
-        gains = boosting.gains(np.column_stack([x[:, columns], arm]), y, weights, seed)[:-1]
+        gains = boosting.gains(np.column_stack([x[:, columns], arm[sample]]), y, w, seed)[:-1]
         columns = np.sort(columns[np.argsort(-gains, kind="stable")[:_SEARCH_COLUMNS]])
     others = study.blocks != Block.BENDS
     others[columns] = False
-    searched = np.vstack([x[:, columns].T, *[arm] * by_arm], dtype=np.float32)
-    terms, misfit = splines.find_terms(searched, y - fitted(others), weights, repeats)
-    # In a large study another fit is costly, so the terms must first beat the ridge.
-    charge = 1 + splines.LEAST_GAIN * repeats * len(terms) / len(sample)
-    is_no_better = misfit * charge > weights @ np.square(y - fitted(np.arange(len(ridge))))
-    if not terms or (len(sample) < len(rows) and is_no_better):
+    terms, misfit = splines.find_terms(searched(sample), y - fitted(others, sample), w, repeats)
+    if not terms:
         return None
+    if len(sample) < len(rows):
+        # In a large study another fit is costly, so the terms must first beat the ridge.
+        charge = 1 + splines.LEAST_GAIN * repeats * len(terms) / len(sample)
+        if misfit * charge > w @ np.square(y - fitted(np.ones(len(ridge), bool), sample)):
+            return None
+        left = target[rows] - fitted(others, rows)
+        terms = splines.sharpened(terms, searched(rows), left, weights[rows])
 
     # The ridge gives each column a slope in each arm, so the arm need not be a factor. Terms that
     # had it get a penalty of their own, which lets their slopes differ more than the others'.

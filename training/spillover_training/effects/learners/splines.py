@@ -26,6 +26,8 @@ _STEPS = "above", "below", "sign"
 _BINS, _HINGES = 255, 15
 _MOST_TERMS, _MOST_FACTORS = 100, 4
 _SHORTLIST, _TERMS_A_ROUND = 96, 6
+_REACH = 0.02
+"""When a step is sharpened, it may pass this share of the rows."""
 LEAST_GAIN = 14.0
 """The fall in deviance that a term must bring. Of thousands of useless ones, few do."""
 
@@ -98,6 +100,43 @@ def find_terms(
         least = LEAST_GAIN / 2 * repeats * misfit / len(target)
         terms = _pruned(terms, added @ weighted(terms).T, added @ (root * target), least)
     return terms, misfit
+
+
+def sharpened(
+    terms: list[Term], columns: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> list[Term]:
+    """The terms that a sample gave, with each step moved to where all rows [n] put it.
+
+    A step that is a little off in both models leaves a bias that a large study can see.
+    """
+    terms, some = list(terms), slice(None, None, len(target) // 50_000 + 1)
+
+    def design(rows: np.ndarray | slice) -> np.ndarray:
+        part = columns[:, rows]
+        return np.vstack([np.ones(part.shape[1]), part, *(evaluate(t, part) for t in terms)])
+
+    x = design(some)
+    weighted = x * weights[some]
+    slopes = np.linalg.lstsq(weighted @ x.T, weighted @ target[some], 1e-9)[0]
+    for place, slope in enumerate(slopes[1 + len(columns) :]):
+        for index, step in enumerate(terms[place]):
+            if step.shape not in _STEPS:
+                continue
+            values = columns[step.column]
+            shares = (values[some] <= step.knot).mean() + np.array([-_REACH, _REACH])
+            low, high = np.quantile(values[some], shares.clip(0, 1), method="nearest")
+            rows = np.flatnonzero((values >= low) & (values <= high))
+            if len(rows) > 4 * _REACH * len(target):
+                continue  # Its values are so few that the sample has placed it exactly.
+            rows = rows[np.argsort(values[rows])]
+            before, after = terms[place][:index], terms[place][index + 1 :]
+            height = slope * evaluate(before + after, columns[:, rows])
+            errors = target[rows] - slopes @ design(rows) + height * step.of(values[rows])
+            under, over = np.square(errors - height * step.of(np.array([[-np.inf], [np.inf]])))
+            knots, knot = np.unique(values[rows], return_inverse=True)
+            best = knots[np.bincount(knot, weights[rows] * (under - over)).cumsum().argmin()]
+            terms[place] = (*before, step._replace(knot=float(best)), *after)
+    return terms
 
 
 def _pruned(terms: list[Term], x: np.ndarray, y: np.ndarray, least: float) -> list[Term]:
