@@ -102,7 +102,7 @@ def _sharing_treatment(column: pd.Series, arms: np.ndarray) -> np.ndarray | None
 
 def _restates_treatment(codes: np.ndarray, treated: np.ndarray) -> bool:
     """Whether the values are like those of a dose or a programme, which all controls share."""
-    among_controls = np.count_nonzero(np.bincount(codes[~treated]) > 1)
+    among_controls = int((np.bincount(codes[~treated]) > 1).sum())
     return among_controls < _LEAST_GROUPS and _fewest(codes, treated) < LEAST_AUTHORS
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -110,9 +111,8 @@ def _fit_fold(
     rows, seed = np.flatnonzero(study.fold != fold), seed * settings.folds + fold
 
     threads = torch.get_num_threads() if "boosting" in learners else 1
-    treatment, outcome = in_threads(
-        lambda kind: kind(study, rows, seed), (TreatmentModels, OutcomeModels), threads
-    )
+    kinds: list[Any] = [TreatmentModels, OutcomeModels]
+    treatment, outcome = in_threads(lambda kind: kind(study, rows, seed), kinds, threads)
     flexible = [outcome.add_flexible, treatment.add_flexible] * ("boosting" in learners)
     networks = [name for name in learners if name != "boosting"]
     with _meanwhile(flexible, threads):
