@@ -106,7 +106,7 @@ def boost(
         train, check, grown = _dataset(x, target, used), _dataset(x, target, held_back), []
         for shape in shapes:
             objective = "binary" if target.is_binary else "l2"
-            settings = _settings(len(used)) | {"objective": objective, "seed": seed} | shape
+            settings = _settings(len(used)) | dict[str, Any](shape, objective=objective, seed=seed)
             patience = round(_PATIENCE / settings["learning_rate"])
             stop = lightgbm.early_stopping(patience, verbose=False)
             trees = lightgbm.train(settings, train, _MOST_TREES, [check], callbacks=[stop])
