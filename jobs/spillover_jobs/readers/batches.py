@@ -69,7 +69,7 @@ def _seldom_collecting() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _column(values: tuple[Any, ...], kind: pa.DataType) -> pa.Array:
+def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
     """Every format leaves many columns empty, or has one value in them throughout."""
     first = values[0]
     if first == values[-1] == values[len(values) // 2] and values.count(first) == len(values):
@@ -95,8 +95,10 @@ class _Rows:
 
     def take(self) -> pa.RecordBatch:
         schema = self.table.schema
-        values = zip(*map(msgspec.structs.astuple, self._rows), strict=True)
-        named = dict(zip(self._rows[0].__struct_fields__, values, strict=True))
+        names, cells = self._rows[0].__struct_fields__, list[Any]()
+        for row in map(msgspec.structs.astuple, self._rows):
+            cells += row  # Slicing one list is several times as fast as `zip`.
+        named = {name: cells[at :: len(names)] for at, name in enumerate(names)}
         columns = [_column(named[field.name], field.type) for field in list(schema)[:-2]]
         paths, checksums, counts = zip(*self._origins, strict=True)
         origin = np.repeat(np.arange(len(counts)), counts)

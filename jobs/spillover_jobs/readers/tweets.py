@@ -88,7 +88,7 @@ def new_post(
     if tags is None:
         tags = hashtags_in(text)
     if urls is None:
-        urls = links_in(text)
+        urls = LINK.findall(text) if "://" in text else []
     return Tweet(
         tweet_id,
         user_id,
@@ -97,13 +97,13 @@ def new_post(
         text,
         lang.lower() if lang else None,
         None,
-        list(dict.fromkeys(filter(None, map(fold, tags)))) if tags else [],
-        list(mentions),
+        [*_folded(*tags)] if tags else [],
+        [*mentions],
         None,
         None,
         None,
         False,
-        list(mentions.values()),
+        [*mentions.values()] if mentions else [],
         False,
         None,
         platform,
@@ -119,10 +119,6 @@ def hashtags_in(text: str) -> list[str]:
     if "#" in text or "＃" in text:
         return list(filterfalse(str.isdigit, _HASHTAG.findall(text)))
     return []
-
-
-def links_in(text: str) -> list[str]:
-    return LINK.findall(text) if "://" in text else []
 
 
 def tweet_at(link: str) -> tuple[str | None, str] | None:
@@ -242,6 +238,11 @@ def mark_retweet(tweet: Tweet, original_id: str | None, author_id: str | None) -
 def fold(hashtag: str) -> str:
     folded = unicodedata.normalize("NFD", hashtag.lstrip("#＃")).casefold()
     return unicodedata.normalize("NFC", folded)
+
+
+@lru_cache(maxsize=16_384)
+def _folded(*hashtags: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(fold, hashtags))))
 
 
 @lru_cache(maxsize=4_096)

@@ -106,10 +106,8 @@ class Export:
             else:
                 raise InputError("A chat has no id before its messages. Export it again.")
 
-    def _time(self, message: Message) -> int:
+    def _local_time(self, message: Message) -> int:
         """Exports from before 2022 have only the clock of the computer that made them."""
-        if message.date_unixtime is not None:
-            return moment(message.date_unixtime)
         return moment(datetime.fromisoformat(message.date).replace(tzinfo=self._zone).timestamp())
 
     def _read(self, message: Message, items: Items) -> None:
@@ -122,9 +120,12 @@ class Export:
         urls, tags = [], []
         mentions: dict[str, str | None] = {}
         if not isinstance(text, str):
+            parts = []
             for piece in text:
                 if isinstance(piece, str):
+                    parts.append(piece)
                     continue
+                parts.append(piece.text)
                 if piece.type == "hashtag":
                     tags.append(piece.text.partition("@")[0])  # It may name a chat to search in.
                 elif piece.type in ("link", "text_link"):
@@ -132,13 +133,13 @@ class Export:
                 elif piece.type in ("mention", "mention_name"):
                     name = f"tg/{piece.text.lstrip('@').lower()}"
                     mentions[name] = _account(piece.user_id) if piece.user_id else None
-            text = "".join([piece if isinstance(piece, str) else piece.text for piece in text])
+            text = "".join(parts)
         user_id = _account(message.from_id or f"channel{self._chat}")
         tweet = new_post(
             "telegram",
             f"telegram:{self._chat}/{message.id}",
             user_id,
-            self._time(message),
+            self._local_time(message) if (at := message.date_unixtime) is None else moment(at),
             "original",
             text,
             None,

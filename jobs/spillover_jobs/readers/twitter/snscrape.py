@@ -90,7 +90,7 @@ def _read(post: Post, items: Items, embedded: bool = False) -> Tweet:
         tweet.replied_tweet_id = whole_id(post.in_reply_to_tweet_id)
         if (parent := post.in_reply_to_user) and tweet.kind != "original":
             tweet.replied_user_id = optional_account(optional_id(parent.id), parent.username)
-        tweet.quoted_tweet_id = post.quoted_tweet and optional_id(post.quoted_tweet.id)
+        tweet.quoted_tweet_id = optional_id(post.quoted_tweet.id) if post.quoted_tweet else None
         tweet.retweets, tweet.likes = post.retweet_count, post.like_count
         tweet.replies, tweet.quotes = post.reply_count, post.quote_count
     if post.quoted_tweet is not None and post.quoted_tweet.date is not None:
