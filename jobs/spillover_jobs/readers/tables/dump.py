@@ -175,9 +175,7 @@ def read_objects(
                 field: pa.array([row.get(header[at], "") for *_, row in part], pa.large_string())
                 for field, at in match.places.items()
             }
-            yield Batch(
-                columns, lambda at, part=part: (part[at][0], part[at][1].decode(errors="replace"))
-            )  # type: ignore[misc]
+            yield Batch(columns, partial(_origin, part))
 
     def sample() -> list[list[Any]]:
         return [[row.get(name, "") for row in rows[:_SAMPLE_ROWS]] for name in header]
@@ -188,6 +186,10 @@ def read_objects(
         is_other_json = str(what) == NO_TABLE or (len(rows) == 1 and not own)
         raise NotADump(NO_FORMAT if is_other_json else what) from None
     _read(batches(), match, header, settings, findings)
+
+
+def _origin(rows: list[tuple[int, bytes, Any]], at: int) -> tuple[int, str]:
+    return rows[at][0], rows[at][1].decode(errors="replace")
 
 
 def _object_rows(

@@ -138,11 +138,11 @@ def _faults(fields: Fields) -> dict[int, str]:
     """Why each unreadable row is so. The user's own scores become numbers on the way."""
     text, faults = fields["text"], {}
     if "sentiment" in fields:
-        scores = []
+        scores: list[float | None] = []
         for row, value in enumerate(fields["sentiment"].to_pylist()):
             scores.append(None)
             try:
-                scores[row] = own_sentiment(value)  # type: ignore[call-overload]
+                scores[row] = own_sentiment(value)
             except ValueError as error:
                 faults[row] = str(error)
         fields["sentiment"] = pa.array(scores, pa.float64())
