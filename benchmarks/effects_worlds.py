@@ -124,10 +124,36 @@ def each_friend(rng, rows=10_000):
     return _friends(rng, rows, lambda count, _: 0.2 * count)
 
 
+def survey(rng, rows=1500):
+    """A minority, which no covariate shows and whose effect is 3, makes up half of the sample."""
+    x, is_minority = rng.standard_normal((rows, 3)), rng.random(rows) < 0.5
+    treated = _coins(x[:, 0], rng)
+    outcome = treated * (1 + 2 * is_minority) + x[:, 0] + rng.standard_normal(rows)
+    units = _table(x, treated, outcome).assign(weight=np.where(is_minority, 100, 900))
+    return World(units, 1.2, options={"weights": "weight"})
+
+
+def experiment(rng, rows=1500):
+    """Known chances follow a hidden trait that friends share. The spillover is 1."""
+    x, trait = rng.standard_normal((rows, 3)), np.sort(rng.standard_normal(rows))
+    first = rng.integers(rows, size=2 * rows)
+    edges = pd.DataFrame(
+        {"source": first, "target": (first + rng.integers(1, 60, 2 * rows)) % rows}
+    )
+    edges, chance = edges.drop_duplicates(), np.where(trait > 0, 0.7, 0.25)
+    treated, ends = rng.random(rows) < chance, edges.to_numpy().T
+    degree = np.bincount(ends.ravel(), minlength=rows).clip(1)
+    share = np.bincount(ends.ravel(), treated[ends[::-1].ravel()], rows) / degree
+    outcome = treated + share + x[:, 0] + trait + rng.standard_normal(rows)
+    units = _table(x, treated, outcome).assign(id=rng.permutation(rows), chance=chance)
+    edges = edges.apply(lambda end: units["id"].to_numpy()[end])
+    return World(units, 1, "spillover", {"edges": edges, "probability": "chance"})
+
+
 WORLDS = {
     world.__name__: world
     for world in (
         *(thresholds, waves, kang_schafer, categories, small_categories, codes),
-        *(villages, dropouts, jump, line, each_friend),
+        *(villages, dropouts, jump, line, each_friend, survey, experiment),
     )
 }

@@ -133,6 +133,9 @@ def effects(
     by: str | None = None,
     study: str | None = None,
     cluster: str | None = None,
+    weights: str | None = None,
+    probability: str | None = None,
+    peer_treatment: str | None = None,
     name: str | None = None,
     workers: int | None = None,
     config: Config = None,
@@ -158,6 +161,9 @@ def effects(
         by=by,
         study=study,
         cluster=cluster,
+        weights=weights,
+        probability=probability,
+        peer_treatment=peer_treatment,
         **_study(units, edges, treatment, outcome, covariates, directed),
     )
     return EffectsResult(**vars(_after(notes, result)))

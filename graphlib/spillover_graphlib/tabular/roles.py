@@ -36,6 +36,9 @@ class Role(StrEnum):
     SPLIT = "split"
     GROUP = "group"
     CLUSTER = "cluster"
+    WEIGHT = "weight"
+    PROBABILITY = "probability"
+    PEER_TREATMENT = "peer treatment"
     COVARIATE = "covariate"
     ATTRIBUTE = "attribute"
     UNUSED = "not used"
@@ -149,7 +152,9 @@ class OwnTable:
                 return interpreter.times(column)
             if role in _EXACT:
                 return interpreter.ids(column)
-            if role in (Role.TREATMENT, Role.OUTCOME):
+            if role in (Role.WEIGHT, Role.PROBABILITY):
+                return interpreter.about(()).measure(column, labels)
+            if role in (Role.TREATMENT, Role.PEER_TREATMENT, Role.OUTCOME):
                 return _checked(interpreter.measure(column, labels), role)
             if normalise(heading) in map(normalise, self._settings.text_columns):
                 return interpreter.category(column)
@@ -192,7 +197,7 @@ def read_table(
 
 def _checked(typed: Typed, role: Role) -> Typed:
     values = typed.values
-    if role == Role.TREATMENT and typed.kind != Kind.FLAG:
+    if role != Role.OUTCOME and typed.kind != Kind.FLAG:
         is_other = pc.and_(pc.not_equal(values, 0), pc.not_equal(values, 1))
         problem = "is no treatment, which must hold 0 and 1, true and false, or yes and no."
         raise CellError(values, is_other, f"{problem} Recode it.")

@@ -213,7 +213,7 @@ def test_bad_units_get_a_message_that_names_the_cause(run, units, change, error,
         ({"covariates": ["height"]}, "height"),
         ({"directed": True}, "Name them with --edges"),
         ({"outcome": None}, "--treatment and --outcome"),
-        ({"units": None}, "Name it with --units"),
+        ({"units": None, "cluster": "kind"}, "Name that with --units"),
     ],
 )
 def test_bad_options_get_a_message_that_names_the_cause(run, units, options, message):

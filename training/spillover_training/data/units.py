@@ -1,6 +1,6 @@
 """A user's `--units` and `--edges` tables, read in one way for `effects` and `policy`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,18 +74,22 @@ def read_units(
     linked: bool,
     panel: bool = False,
     cluster: str | None = None,
+    others: Mapping[str, Role] = {},
 ) -> Units:
-    """`linked` says that edges will name the units. With `panel`, a `time` column is their time."""
-    named = [treatment, outcome, *(covariates or ())]
+    """`linked` says that edges will name the units. With `panel`, a `time` column is their time.
+
+    `others` are further columns that have a role of their own, such as the weights.
+    """
+    named = [treatment, outcome, *others, *(covariates or ())]
     reserved = [settings.key or "id", *["time"] * panel]
     if len({normalise(name) for name in [*reserved, *named]}) < len(reserved) + len(named):
         raise InputError(
-            f"The {', the '.join(reserved)}, the treatment, the outcome and each covariate must be "
+            f"The {', the '.join(reserved)}, the treatment, the outcome and all others must be "
             f"different columns; got {', '.join(named)}."
         )
     expected = [*reserved, *named]
     table = source if isinstance(source, OwnTable) else OwnTable(source, settings, expected)
-    roles = {treatment: Role.TREATMENT, outcome: Role.OUTCOME}
+    roles = {treatment: Role.TREATMENT, outcome: Role.OUTCOME, **others}
     roles |= dict.fromkeys(covariates or (), Role.COVARIATE)
     if panel and table.find("time"):
         roles["time"] = Role.TIME
@@ -212,8 +216,8 @@ def set_aside(table: Taken, units: int, *, chosen: bool) -> None:
             table.recast(name, Role.UNUSED, "it only numbers the rows")
         elif names_a_weight(name) and _could_weigh(column):
             raise InputError(
-                f"{table.origin}: the column {name} looks like a survey weight, and estimates "
-                "cannot be weighted yet. For the effect in the sample itself, add --set "
+                f"{table.origin}: the column {name} looks like a survey weight. `effects` takes it "
+                "as --weights. For the figure in the sample itself, add --set "
                 f"read.ignore_columns={name}. If it is a trait, such as body weight, list the "
                 "covariates with --covariates."
             )

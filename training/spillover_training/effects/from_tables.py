@@ -42,22 +42,41 @@ def from_tables(
     units = units or open_units(settings, request)
     treatment, outcome, edges = str(request.treatment), str(request.outcome), request.edges
     named = treatment, outcome, request.covariates
+    others = {
+        request.weights: Role.WEIGHT,
+        request.probability: Role.PROBABILITY,
+        request.peer_treatment: Role.PEER_TREATMENT,
+    }
     given = read_units(
-        units, settings.read, *named, linked=edges is not None, cluster=request.cluster
+        units,
+        settings.read,
+        *named,
+        linked=edges is not None,
+        cluster=request.cluster,
+        others={name: role for name, role in others.items() if name},
     )
     chosen, groups, read = choose_rows(given.table, request, rows_where)
     arms, results = given.treated, given.measured
+    assigned = ~np.isnan(arms)
+    weights = _numbers(given.table, request.weights, "weights", chosen & assigned, np.inf)
+    chances = _numbers(given.table, request.probability, "probability", assigned, 1)
+    if weights is not None:
+        chosen &= weights > 0
+    if chances is not None:
+        chosen &= _could_go_either_way(arms, chances, str(request.probability))
     node = np.flatnonzero(chosen & ~np.isnan(arms) & ~np.isnan(results))
     treated = arms[node] == 1
     check_answerable(node, treated, results[node], "units with an outcome")
-    graph, exposure = None, np.full(len(arms), np.nan)
+    graph, exposure, expected = None, np.full(len(arms), np.nan), None
     if edges is not None:
         sources, targets, _ = read_edges(edges, settings.read, given)
         graph = Graph.from_edges(sources, targets, len(arms), directed=request.directed)
         if not len(graph.indices):
             raise InputError("The edges table joins no two units. Fill it in, or drop --edges.")
-        exposed, known = graph.neighbour_sums(np.column_stack([arms == 1, ~np.isnan(arms)])).T
-        np.divide(exposed, known, out=exposure, where=known > 0)
+        passed_on = given.table.frame[request.peer_treatment or treatment].to_numpy(np.float64)
+        exposure = _neighbour_means(graph, passed_on)
+        if chances is not None and not request.peer_treatment:
+            expected = _neighbour_means(graph, np.where(assigned, chances, np.nan))[node]
     clusters, traits = _clusters(given, request.cluster)
     nodes = given.covariates(exempt=traits)
     seen = Observations(
@@ -71,10 +90,17 @@ def from_tables(
         clusters=clusters,
         arms=np.where(chosen, arms, np.nan),
     )
+    design = {
+        "weights": None if weights is None else weights[node],
+        "probability": None if chances is None else chances[node],
+        "expected_exposure": expected,
+    }
     facts = given.facts() | {
         "source": "table",
         "treatment": treatment,
         "outcome": outcome,
+        "weights": request.weights,
+        "probability": request.probability,
         "incomplete_rows": int(chosen.sum()) - len(node),
         "selects_on_outcome": [outcome] * (outcome in read),
         "incomplete_covariates": [name for name in nodes if nodes[name].isna().any()],
@@ -85,8 +111,44 @@ def from_tables(
         limits=(seen.outcome.min(), seen.outcome.max()),
         placebo=settings.effects.placebo and find_placebo(settings.effects.placebo, nodes),
         groups=None if groups is None else as_groups(groups.iloc[node], str(request.by)),
+        design=design,
         facts=facts,
     )
+
+
+def _numbers(
+    table: Taken, name: str | None, option: str, needed: np.ndarray, most: float
+) -> np.ndarray | None:
+    """A column whose values must lie from 0 to `most` in the `needed` rows."""
+    if name is None:
+        return None
+    values = table.frame[name].to_numpy(np.float64)
+    if wrong := np.count_nonzero(
+        needed & ~((values >= 0) & (values <= most) & np.isfinite(values))
+    ):
+        limits = "from 0 to 1" if most == 1 else "of 0 or more"
+        raise InputError(
+            f"--{option} needs a number {limits} for every unit, and {wrong:,} have none in "
+            f"{name}. Correct them, or remove those rows."
+        )
+    return values
+
+
+def _could_go_either_way(arms: np.ndarray, chances: np.ndarray, name: str) -> np.ndarray:
+    if wrong := np.count_nonzero(chances == 1 - arms):
+        raise InputError(
+            f"{wrong:,} units are in an arm that {name} gives no chance. --probability is the "
+            "chance of being treated, whichever arm the unit is in."
+        )
+    return (chances > 0) & (chances < 1)
+
+
+def _neighbour_means(graph: Graph, values: np.ndarray) -> np.ndarray:
+    """Over the neighbours whose value is known; NaN without any."""
+    sums, known = graph.neighbour_sums(
+        np.column_stack([np.nan_to_num(values), ~np.isnan(values)])
+    ).T
+    return sums / np.where(known > 0, known, np.nan).astype(np.float64)
 
 
 def choose_rows(

@@ -30,6 +30,8 @@ class Input:
     """The group of `--by` for each of the `posts`, or else for each unit."""
     counts_age: np.ndarray | None = None
     """[n] in a study of counts, the days from each post to the sight of its counts."""
+    design: dict[str, Any] = field(default_factory=dict)
+    """What the user knows of how units were sampled and assigned, as fields of `Study`."""
     facts: dict[str, Any] = field(default_factory=dict)
 
 

@@ -1,6 +1,7 @@
 """The `effects` command."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -101,6 +102,7 @@ def effects(
             )
             del own
             study = assemble(given.seen, settings.effects.folds, settings.seed)
+            study = replace(study, **given.design)
         with step.timed("fit"):
             if missing := MissingOutcomes.model(given.seen, settings.effects, settings.seed):
                 study = missing.weigh(study)

@@ -8,7 +8,15 @@ from spillover_graphlib.errors import InputError
 from spillover_graphlib.settings.build import Question
 from spillover_graphlib.tabular import Source
 
-_OF_TABLES = ("edges", "covariates", "directed", "cluster")
+_OF_TABLES = (
+    "edges",
+    "covariates",
+    "directed",
+    "cluster",
+    "weights",
+    "probability",
+    "peer_treatment",
+)
 _OF_LAKES = ("exposure", "study")
 
 
@@ -25,6 +33,9 @@ class Request:
     covariates: Sequence[str] | None = None
     directed: bool = False
     cluster: str | None = None
+    weights: str | None = None
+    probability: str | None = None
+    peer_treatment: str | None = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -40,7 +51,7 @@ class Request:
             name for name, value in vars(self).items() if not (value is None or value is False)
         ]
         if self.units is None:
-            if wrong := [name for name in given if name in _OF_TABLES]:
+            if wrong := [name.replace("_", "-") for name in given if name in _OF_TABLES]:
                 raise InputError(
                     f"--{wrong[0]} describes your own table. Name that with --units, or leave "
                     f"--{wrong[0]} out to study the lake's tweets."
@@ -55,3 +66,5 @@ class Request:
             raise InputError(
                 "--directed describes the edges. Name them with --edges, or leave it out."
             )
+        elif self.peer_treatment and self.edges is None:
+            raise InputError("--peer-treatment is what neighbours pass on, so it needs --edges.")

@@ -95,6 +95,8 @@ def _between(
         analysis.add_classical(embeddings)
         analysis.add_balance(_covariates(given.seen, rows))
         analysis.add_sensitivity(given.limits)
+        if analysis.study.probability is not None:
+            selection.check_probabilities(analysis.findings, analysis.study, analysis.dependence)
         return analysis.findings
 
     yield complete

@@ -44,13 +44,20 @@ class Study:
     response: np.ndarray | None = None
     """[n, 2] where outcomes are missing, the chance of having one for units like this one: for all
     of them, and for the treated."""
+    weights: np.ndarray | None = None
+    """[n] survey weights."""
+    probability: np.ndarray | None = None
+    """[n] in an experiment, each unit's known chance of treatment."""
+    expected_exposure: np.ndarray | None = None
+    """[n] the mean of `exposure` over that experiment's assignments."""
 
     def __len__(self) -> int:
         return len(self.node)
 
     def subset(self, rows: np.ndarray) -> "Study":
         per_unit = ("node", "treated", "outcome", "exposure", "hashtag", "fold", "features")
-        arrays = {name: getattr(self, name) for name in (*per_unit, "cluster", "response")}
+        optional = "cluster", "response", "weights", "probability", "expected_exposure"
+        arrays = {name: getattr(self, name) for name in (*per_unit, *optional)}
         return replace(
             self,
             categories={name: level[rows] for name, level in self.categories.items()},
@@ -65,10 +72,15 @@ class Study:
     def stands_for(
         self, estimand: str = "ate", rows: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
-        """[rows] how many rows each unit stands for: itself, and those like it with no outcome."""
-        if self.response is None:
-            return np.ones(len(self.node[rows]))
-        return 1 / self.response[rows, int(estimand == "att")]
+        """[rows] how many each unit stands for, by its weight and the outcomes that are missing."""
+        counts = np.ones(len(self.node[rows]))
+        if self.weights is not None:
+            counts = self.weights[rows] / self.weights.mean()
+        return (
+            counts
+            if self.response is None
+            else counts / self.response[rows, int(estimand == "att")]
+        )
 
     def barely_adjusted(self) -> list[str]:
         """The categories in which over a tenth of the units have no peer to be compared with."""

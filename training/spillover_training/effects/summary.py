@@ -82,7 +82,13 @@ def _between_design(pooled: Findings, facts: Row) -> Iterator[str]:
     yield from _evidence(facts)
     if facts["refuted_by"]:
         return
-    yield _sensitivity(facts)
+    if facts.get("weights"):
+        yield f"It is weighted by {facts['weights']}."
+    if facts.get("probability"):
+        yield f"The chances of treatment are taken from {facts['probability']}."
+        yield "Units whose arm was certain are left out."
+    else:
+        yield _sensitivity(facts)
     controls = "later_exposure", "earlier_outcome"
     if passed := len(_details(pooled, *controls, passed=True)):
         yield "Both negative controls pass." if passed == 2 else "One negative control passes."

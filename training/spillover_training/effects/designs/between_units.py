@@ -48,7 +48,8 @@ class Analysis:
         if not self.overlap.included.all():
             everyone = aipw(study, blend.adjustment.held_out, self.overlap.propensity)
             self._add(f"{HEADLINE}_untrimmed", "ate", everyone)
-        raw = contrast(study.treated, study.outcome, np.ones(len(study)))
+        counts = np.ones(len(study)) if study.weights is None else study.weights
+        raw = contrast(study.treated, study.outcome, counts)
         self._add("difference_in_means", "ate", raw)
         self.findings.weights[HEADLINE] = basis.leverage
         arms = {"treated": study.treated, "control": ~study.treated}

@@ -84,6 +84,8 @@ def find_overlap(study: Study, propensity: np.ndarray, threshold: float) -> Over
     After Crump et al., "Dealing with limited overlap in estimation of average treatment effects",
     with limits that follow the arms' sizes so that a rare treatment is not mistaken for none.
     """
+    if study.probability is not None:
+        return Overlap(np.ones(len(study), bool), study.probability)
     share = study.treated.mean()
     clipped = propensity.clip(threshold * share, 1 - threshold * (1 - share))
     inside = clipped == propensity

@@ -79,7 +79,9 @@ def _varies(study: Study, rows: np.ndarray) -> bool:
 
 
 def _expected_exposure(study: Study, among: np.ndarray) -> np.ndarray:
-    """[among] the cross-fitted prediction of the neighbour exposure."""
+    """[among] what an experiment's design implies, or else a cross-fitted prediction."""
+    if study.expected_exposure is not None:
+        return study.expected_exposure[among]
     assert study.blocks[-1] == Block.EXPOSURE
     x, blocks = study.features[among, :-1], study.blocks[:-1]
     exposure, treated, folds = study.exposure[among], study.treated[among], study.fold[among]

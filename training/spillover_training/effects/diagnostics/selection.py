@@ -1,12 +1,14 @@
-"""Checks that the posts which were seen, and their counts, can stand for what happened."""
+"""Checks that the units which were seen, and their counts, can stand for what happened."""
 
 import math
 
 import numpy as np
 
 from spillover_training.effects.findings import Findings
+from spillover_training.effects.study import Study
 from spillover_training.effects.within.posting import log_rate_ratio
 from spillover_training.effects.within.posts import Posts
+from spillover_training.stats.intervals import Dependence, Linearised
 
 _CHANCE = 0.005
 _LEAST_CHANGE = 0.05
@@ -75,3 +77,21 @@ def check_condition(findings: Findings, columns: list[str]) -> None:
             f"The units were chosen by {columns[0]}, which the outcome is made of. Unless that "
             "only drops missing values, it biases the estimate.",
         )
+
+
+def check_probabilities(findings: Findings, study: Study, dependence: Dependence) -> None:
+    """Whether an experiment's units were treated as often as their stated chances say."""
+    assert study.probability is not None
+    shares = np.full(len(study), 1 / len(study))
+    errors = study.treated - study.probability
+    centred = study.probability - study.probability.mean()
+    terms = [errors * shares, errors * centred * shares][: 1 + (np.ptp(centred) > 1e-9)]
+    gaps = [dependence.interval(Linearised(term.sum(), 0 * term, term, shares)) for term in terms]
+    passed = min(gap.p_value for gap in gaps) >= _CHANCE / len(gaps)
+    verdict = "follows" if passed else "does not follow"
+    findings.check(
+        "probabilities",
+        passed,
+        f"{study.treated.mean():.1%} of units are treated, where their chances have a mean of "
+        f"{study.probability.mean():.1%}. The treatment {verdict} those chances.",
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize, nnls
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from spillover_training.effects.learners.cross_fitting import (
     Learned,
@@ -38,10 +38,14 @@ class Blend:
         shares = _outcome_weights(study, outcomes)
         intercept, weights = _treatment_weights(study.treated, learned.treatment)
         light = {name: learned.outcome[stand_in(LIGHT + name, learned.outcome)] for name in shares}
+        treatment = _mix(learned.treatment, weights, intercept)
+        if study.probability is not None:
+            treatment = Prediction(logit(study.probability), logit(study.probability))
+            weights = dict.fromkeys(weights, 0.0)
         return cls(
             outcome=_mix(outcomes, shares),
             adjustment=_mix(light, shares),
-            treatment=_mix(learned.treatment, weights, intercept),
+            treatment=treatment,
             outcome_weights=shares,
             treatment_weights=weights,
         )

@@ -21,6 +21,11 @@ def study_panel(
             "The units table is a panel, and `effects` estimates no spillovers in a panel. Leave "
             "out --edges, keep one row for each id, or ask `spillover policy`."
         )
+    if request.weights or request.probability:
+        raise InputError(
+            "The units table is a panel, whose estimators take neither --weights nor "
+            "--probability. Leave that out, or keep one row for each id."
+        )
     panel, groups, facts = read_panel(table, settings, request, rows_where)
     if not panel.seen.any():
         raise Unanswerable("No row has a treatment, an outcome and all covariates that vary.")
