@@ -66,7 +66,9 @@ def last_with_same_rows(location: str, version: int, run_name: str | None = None
     for later in itertools.count(version + 1):
         if (actions := _log_entry(location, later)) is None:
             break
-        info = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
+        info: dict = next(
+            (action["commitInfo"] for action in actions if "commitInfo" in action), {}
+        )
         files = [action.get("add") or action.get("remove") or {} for action in actions]
         runs = [
             (f.get("partitionValues") or {}).get("run_name") for f in files if f.get("dataChange")

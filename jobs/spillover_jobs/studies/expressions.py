@@ -103,7 +103,7 @@ def rows_where(step: Step, frame: pd.DataFrame, text: str) -> tuple[np.ndarray, 
     return np.isin(np.arange(len(frame)), met), where.reads
 
 
-def _tree(text: str) -> exp.Expression:
+def _tree(text: str) -> exp.Expr:
     if len(text) > _LONGEST:
         raise ValueError(f"it is longer than {_LONGEST:,} characters")
     try:

@@ -118,7 +118,7 @@ class Records:
             *(kind, parent, self.ids[parent], timeline.user[parent], self.ids[rows]),
             *(timeline.at[rows], self.accounts.client[user], timeline.hindi[worded]),
         )
-        lines = []
+        lines: list[str] = []
         for what, source, source_id, author, tweet_id, at, client, hindi, (
             text,
             tags,

@@ -111,7 +111,8 @@ def effects(
             if any(given.facts.get("question", {}).values()):
                 # A new question on a lake should be quick, so it goes without the networks.
                 arguments = study, settings.effects, settings.seed, ["boosting"]
-                learned, embeddings = launch(step, size // 10, cross_fit, *arguments), {}
+                learned = launch(step, size // 10, cross_fit, *arguments)
+                embeddings: dict[str, np.ndarray] = {}
             else:
                 learned, embeddings = launch(
                     step, size, _fit, study, settings.effects, settings.seed
@@ -120,7 +121,7 @@ def effects(
             try:
                 pooled = Analysis.of(study, learned, settings.effects, settings.seed)
             except Unanswerable as reason:
-                pooled, studies = None, {"all": study_within_alone(given, reason)}
+                unit_rows, studies = None, {"all": study_within_alone(given, reason)}
             else:
                 pooled.add_networks()
                 if missing:
@@ -130,7 +131,7 @@ def effects(
                     partial(_varying_effects, given, pooled),
                 )
         with step.timed("write"):
-            if pooled is not None:
+            if unit_rows is not None:
                 logistic = pa.array(pooled.logit_propensity)
                 step.replace(
                     tables.UNIT_EFFECTS, unit_rows.append_column("logit_propensity", logistic)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,8 @@ def study_all(
     if posts is not None:
         steps.append(partial(_within, given, pooled.dependence, everyone))
     parts = {name: partial(of_part, members) for name, members in _parts(given, pooled)}
-    done = list(in_threads(lambda job: job(), [*steps, *parts.values()], _THREADS))
+    jobs: list[Callable[[], Any]] = [*steps, *parts.values()]
+    done = list(in_threads(lambda job: job(), jobs, _THREADS))
     studies, declined = {"all": _concluded(given, everyone, done[: len(steps)])}, {}
     for name, found in zip(parts, done[len(steps) :], strict=True):
         if isinstance(found, Unanswerable):
