@@ -39,7 +39,7 @@ def forget_accounts(step: Step, user_ids: Iterable[str]) -> None:
     assert last is not None
     names = {name.lower() if name.startswith("@") else name for name in user_ids}
     tweets = sum(row["tweets"] for row in files)
-    with start_engine(step, memory_to_derive(tweets)) as engine:
+    with start_engine(step, memory_to_derive(step.lake, tweets)) as engine:
         with step.timed("remove"):
             sightings, profiles = (engine.read(t, step.before) for t in (SIGHTINGS, PROFILES))
             directory = partial(_pairs, engine, bearers(profiles, sightings))

@@ -38,7 +38,7 @@ def load(
     overwritten = {(path, content) for path, content in rows if fresh.get(path, content) != content}
     step.facts["removed_files"] = sum(bool(rows[key]["format"]) for key in removed)
     derive_all |= lay_out(step) or bool(replaced)
-    memory = memory_to_derive(int(held * _SEARCH_SHARE))
+    memory = memory_to_derive(step.lake, held, _SEARCH_SHARE)
     with ExitStack() as stack:
         engine = stack.enter_context(start_engine(step, memory))
         with step.timed("decode"):
@@ -62,9 +62,10 @@ def load(
         if derive_all or tweets >= _INCREMENTAL_SHARE * held:
             change, tweets = None, _tweets_in(rows.values())
             # Only now is it known how many tweets the files hold, and so which engine suits them.
-            if engine.is_sail and memory_to_derive(tweets) > 1.5 * memory:
+            needed = memory_to_derive(step.lake, tweets)
+            if engine.is_sail and needed > 1.5 * memory:
                 stack.close()
-                engine = stack.enter_context(start_engine(step, memory_to_derive(tweets)))
+                engine = stack.enter_context(start_engine(step, needed))
         if not TABLE_FORMATS.isdisjoint(new_totals["formats"]):
             check_ids(engine.read(SIGHTINGS), change and change.added.get(SIGHTINGS))
         refresh(engine, settings, tweets, change)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spillover_graphlib.lake.snapshot import Lake, Snapshot
 from spillover_graphlib.schemas.ingest import PROFILES, SIGHTINGS, TOMBSTONES, TWEETS, USERS
 from spillover_graphlib.schemas.table import Table
 from spillover_graphlib.settings.ingest import IngestSettings
@@ -16,9 +17,11 @@ from spillover_jobs.ingest.derive import PASSED_ON, REFERENCES
 from spillover_jobs.ingest.handle_ids import AUTHORS, known_ids, with_ids
 from spillover_jobs.ingest.sentiment.scoring import with_scores
 from spillover_jobs.spark.engine import Engine
+from spillover_jobs.spark.sizes import extent
 
 _TWEETS_WORTH_PROCESSES = 50_000
-_BYTES_PER_TWEET = 1_500
+_BYTES_PER_TWEET = 1_200
+_BYTES_PER_STORED_BYTE = 8
 _BYTES_AT_LEAST = 1 << 30
 
 
@@ -29,9 +32,15 @@ class Change(NamedTuple):
     deleted: DataFrame | None
 
 
-def memory_to_derive(tweets: int) -> int:
-    """About the most bytes that Sail holds to derive so many tweets, with a margin."""
-    return _BYTES_AT_LEAST + tweets * _BYTES_PER_TWEET
+def memory_to_derive(lake: Lake, tweets: int, share: float = 1) -> int:
+    """About the most bytes that Sail holds to derive a share of a lake's `tweets`, with a margin.
+
+    Long posts count through the size of their files.
+    """
+    delta = lake.delta(SIGHTINGS)
+    stored = extent(Snapshot(lake, {SIGHTINGS.name: delta.version()} if delta else {}), SIGHTINGS)
+    whole = tweets * _BYTES_PER_TWEET + stored.bytes * _BYTES_PER_STORED_BYTE
+    return _BYTES_AT_LEAST + int(share * whole)
 
 
 def refresh(
