@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -67,7 +68,7 @@ def sail_session(settings: SparkSettings, lake: Lake) -> Iterator[SparkSession]:
         stack.callback(server.stop)
         _, port = server.listening_address or (None, None)
         # A proxy that the environment names cannot reach this machine's loopback.
-        spark = stack.enter_context(connected(f"sc://127.0.0.1:{port}", use_proxy=False))
+        spark: Any = stack.enter_context(connected(f"sc://127.0.0.1:{port}", use_proxy=False))
         # No connection can drop here, and requests to reattach could outlive the server.
         spark.client.disable_reattachable_execute()
         for key, value in (_PROPERTIES | {FOLDER: folder}).items():
