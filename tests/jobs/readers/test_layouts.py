@@ -241,7 +241,7 @@ def test_nothing_in_a_cell_is_run(tmp_path):
 def test_a_frame_that_went_through_a_spreadsheet_too(read):
     content = pd.DataFrame([status(1234)]).to_csv(index=False)
     resaved = content.replace("created_at", "Created At").replace(
-        ",1234,1234,", ',"1,234","1,234",'
+        ",1234,1234,", ',"1,234.0","1,234",'
     )
     assert read(resaved.encode()).tweets == read(lines(status(1234))).tweets
 

@@ -17,7 +17,7 @@ _FREE_TEXT = re.compile(
 )
 _MISSING = frozenset(("nan", "NaN", "None", "NA", "<NA>", "NaT", "null"))
 _WHOLE = re.compile(r"(-?\d{1,15})[.,]0+")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s]\d{3})+")
+_GROUPED = re.compile(r"([1-9]\d{0,2}(?:[.,\s]\d{3})+)(?:[.,]0)?")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{16,}\.0+")
 _V2_OBJECTS = {"referenced_tweets", "referenced_posts", "public_metrics", "entities"}
 _TWEEPY_REFERENCE = re.compile(r"<ReferencedTweet id=(\d+) type='?(\w+)'?>?")
@@ -69,8 +69,8 @@ def _value(cell: str) -> Any:
     if cell[0] in "[{":
         return literal(cell)
     if cell[-1].isdecimal() and not cell.isdecimal():
-        if _GROUPED.fullmatch(cell):
-            return re.sub(r"\D", "", cell)
+        if grouped := _GROUPED.fullmatch(cell):
+            return re.sub(r"\D", "", grouped[1])
         if whole := _WHOLE.fullmatch(cell):
             return whole[1]
         if _ROUNDED.fullmatch(cell):
