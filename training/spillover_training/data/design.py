@@ -156,5 +156,10 @@ def _expand(
 
 
 def _is_wild(values: np.ndarray) -> bool:
-    low, high = np.quantile(values[:: len(values) // 20_000 + 1], [0.05, 0.95], method="nearest")
-    return bool(low < high and values.std() > _WILD * (high - low))
+    """Whether a few extremes rule a column, or it is a positive measure with a long tail."""
+    sample = values[:: len(values) // 20_000 + 1]
+    low, high = np.quantile(sample, [0.05, 0.95], method="nearest")
+    if low < high and values.std() > _WILD * (high - low):
+        return True
+    is_skewed = low > 0 and ((sample - sample.mean()) ** 3).mean() > sample.std() ** 3
+    return bool(is_skewed and len(np.unique(sample)) > 0.9 * len(sample))
