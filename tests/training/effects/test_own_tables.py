@@ -64,7 +64,9 @@ def test_the_report_draws_every_diagnostic(network_result):
 def test_row_order_and_spelling_do_not_matter(run, units):
     respelled = units.assign(treated=np.where(units["treated"], "Yes", "no"))
     respelled = respelled.rename(columns=str.upper).sample(frac=1, random_state=0)
-    one, other = (run(table)["effects"].drop(columns="run_id") for table in (units, respelled))
+    one, other = (
+        run(table)["effects"].drop(columns=["run_id", "run_name"]) for table in (units, respelled)
+    )
     pd.testing.assert_frame_equal(one, other)
 
 
