@@ -38,7 +38,9 @@ def build(lake: Lake, settings: Settings, *, new_cutoff: bool = False) -> Result
     with begin(lake, "build", settings) as step:
         ingested, _ = step.open("ingest")
         labels = read_labels(settings)
-        last = lake.last("build")
+        # A build that `forget` has emptied still holds the lake's cutoff.
+        builds = (c for c in reversed(lake.commits()) if c.step == "build" and not c.declined)
+        last = next(builds, None)
         if new_cutoff and settings.build.cutoff:
             raise InputError(
                 "--new-cutoff chooses the cutoff from the data, but build.cutoff names one. "

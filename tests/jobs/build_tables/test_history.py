@@ -40,6 +40,8 @@ def test_the_default_cutoff_stays_until_it_is_chosen_again(tmp_path, lake):
     assert cutoff_after(range(11)) == (3, False)
     assert cutoff_after(range(11, 15)) == (3, False)
     assert cutoff_after(range(15, 41)) == (3, True)
+    spillover.forget(lake.uri, users=["1"])
+    assert datetime.fromisoformat(lake.last("build").facts["cutoff"]) == START + timedelta(days=3)
     assert cutoff_after(range(15, 41), new_cutoff=True) == (12, False)
     assert spillover.build(lake.uri).summary.startswith("The last build is up to date.")
     with pytest.raises(spillover.InputError, match=r"build\.cutoff=null"):
