@@ -1,14 +1,19 @@
 """Comparing authors with themselves, against dense least squares and known truths."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchmarks.effects_tweets import draw_posts, on_arrays
+from spillover_graphlib.errors import Unanswerable
 from spillover_training.effects.diagnostics.selection import check_counts, check_posting
+from spillover_training.effects.inputs import Input
+from spillover_training.effects.studies import study_within_alone
 from spillover_training.effects.verdict import conclude
 from spillover_training.effects.within.context import post_context
 from spillover_training.effects.within.design import within_authors
@@ -94,12 +99,23 @@ def test_the_treated_outcomes_do_not_choose_the_design():
 
 def test_periods_shorten_in_a_burst_and_rare_hashtags_share_theirs():
     at = np.r_[np.linspace(0, 30, 600), np.linspace(10, 10.04, 600), np.linspace(0, 30, 90)]
-    hashtag = np.r_[np.zeros(1200, int), 1 + np.arange(90) % 9]
-    node = np.r_[np.arange(1200) % 300, np.arange(90) % 9]
+    hashtag = np.r_[np.zeros(1200, int), 1 + np.arange(90) % 18]
+    node = np.r_[np.arange(1200) % 300, np.arange(90) % 18]
     posts = Posts(node, hashtag, at, 0 * at, np.where(node % 2, np.inf, 31.0 + node))
     period = assign_periods(posts, np.ones(len(at), bool))
     assert len(set(period[600:1200])) >= 10
-    assert 1 < len(set(period[1200:])) <= 3
+    assert 1 < len(set(period[1200:])) <= 10
+
+
+def test_a_small_hashtag_has_periods_of_its_own_for_its_own_news():
+    rng = np.random.default_rng(0)
+    node = rng.integers(8000, size=12_000)
+    hashtag, at, news = node % 300, rng.uniform(-9, 21, len(node)), rng.uniform(1, 18, 300)
+    exposed_at = np.where(rng.random(8000)[node] < 0.4, news[hashtag] + node / 8000, np.inf)
+    since = at - news[hashtag]
+    outcome = rng.normal(0, 0.1, len(node)) - 0.3 * (since > 0) * np.exp(-since / 8)
+    found = within_authors(Posts(node, hashtag, at, outcome, exposed_at), Dependence.of(node, None))
+    assert abs(found.effects[0]["estimate"]) < 0.03
 
 
 def test_authors_who_post_once_leave_the_lead_to_the_other_design():
@@ -131,3 +147,47 @@ def test_counts_from_a_stream_take_the_headline_away():
     check_counts(found, np.r_[np.zeros(80), np.ones(20)])
     conclude(found, is_tweets=True)
     assert (found.facts["refuted_by"], found.facts["estimate"]) == (["counts_age"], None)
+
+
+def single_posts_treated(effect):
+    """Twelve posts by each of 600 authors, the first four of them before the cutoff."""
+    rng = np.random.default_rng(0)
+    at = np.arange(-4, 8) + rng.random((600, 12))
+    treated = rng.random(at.shape) < 0.3
+    following = np.minimum.accumulate(np.where(treated, at, np.inf)[:, ::-1], axis=1)[:, ::-1]
+    outcome = rng.normal(size=(600, 1)) + rng.normal(0, 0.2, at.shape) + effect * treated
+    node, exposed_at = np.repeat(np.arange(600), 12), following - 1e-11 * treated
+    return Posts(node, 0 * node, at.ravel(), outcome.ravel(), exposed_at.ravel())
+
+
+def test_treated_posts_from_before_the_cutoff_play_no_part():
+    posts = single_posts_treated(effect=1)
+    found = within_authors(posts, Dependence.of(posts.node, None))
+    assert {row["check"]: row["passed"] for row in found.checks}["baseline"] is True
+    assert found.effects[0]["treated_units"] == (posts.treated & (posts.at >= 0)).sum()
+    assert found.effects[0]["estimate"] == pytest.approx(1, abs=0.02)
+
+
+def test_groups_are_studied_where_people_cannot_be_compared_unless_the_outcome_is_constant():
+    posts = single_posts_treated(effect=1)
+    lang = pd.Categorical.from_codes(posts.node % 3, ["en", "es", "hi"])
+    given = Input(
+        seen=SimpleNamespace(node=posts.node, graph=None),
+        ids=None,
+        limits=(-9, 9),
+        placebo=None,
+        posts=replace(posts, outcome=posts.outcome * (lang != "hi")),
+        groups=lang,
+        facts={"question": {"treatment": "tagged"}},
+    )
+    studies, declined = study_within_alone(given, Unanswerable("There is no overlap."))
+    assert (list(studies), list(declined)) == (["all", "en", "es"], ["hi"])
+    assert studies["es"].facts["estimate"] == pytest.approx(1, abs=0.04)
+    assert studies["all"].facts["groups_p_value"] > 0.01
+
+
+def test_a_lasting_trait_of_authors_is_not_copied_into_the_context():
+    posts = single_posts_treated(effect=0)
+    verified = replace(posts, exposed_at=np.where(posts.node % 2, -np.inf, np.inf))
+    assert post_context(posts)["earlier_treated"].notna().all()
+    assert post_context(verified)["earlier_treated"].isna().all()

@@ -121,7 +121,8 @@ def effects(
             try:
                 pooled = Analysis.of(study, learned, settings.effects, settings.seed)
             except Unanswerable as reason:
-                unit_rows, studies = None, {"all": study_within_alone(given, reason)}
+                unit_rows = None
+                studies, step.facts["declined_studies"] = study_within_alone(given, reason)
             else:
                 pooled.add_networks()
                 if missing:

@@ -48,25 +48,32 @@ def study_all(
     parts = {name: partial(of_part, members) for name, members in _parts(given, pooled)}
     jobs: list[Callable[[], Any]] = [*steps, *parts.values()]
     done = list(in_threads(lambda job: job(), jobs, _THREADS))
-    studies, declined = {"all": _concluded(given, everyone, done[: len(steps)])}, {}
-    for name, found in zip(parts, done[len(steps) :], strict=True):
+    whole = _concluded(given, everyone, done[: len(steps)])
+    return _gathered(given, whole, dict(zip(parts, done[len(steps) :], strict=True)))
+
+
+def _gathered(
+    given: Input, whole: Findings, parts: dict[str, Findings | Unanswerable]
+) -> tuple[dict[str, Findings], dict[str, str]]:
+    studies, declined = {"all": whole}, {}
+    for name, found in parts.items():
         if isinstance(found, Unanswerable):
             declined[name] = str(found)
         else:
-            if posts is not None:
-                inherit(found, studies["all"])
+            if given.posts is not None:
+                inherit(found, whole)
             studies[name] = found
     if given.groups is not None:
         compare_groups(studies)
     return studies, declined
 
 
-def _parts(given: Input, pooled: Analysis) -> Iterator[tuple[str, np.ndarray]]:
+def _parts(given: Input, pooled: Analysis | None) -> Iterator[tuple[str, np.ndarray]]:
     """The name and members of each group of `--by`, or else of each top hashtag."""
     groups, codes = given.groups, np.empty(0, int)
     if groups is not None:
         codes = np.arange(len(groups.categories))
-    elif given.posts is not None and given.posts.hashtag.any():
+    elif pooled is not None and given.posts is not None and given.posts.hashtag.any():
         groups = pd.Categorical.from_codes(
             given.posts.hashtag, dtype=given.seen.units.dtypes.hashtag
         )
@@ -77,14 +84,20 @@ def _parts(given: Input, pooled: Analysis) -> Iterator[tuple[str, np.ndarray]]:
         yield "#all" if name == "all" else name, groups.codes == code
 
 
-def study_within_alone(given: Input, reason: Unanswerable) -> Findings:
-    """The study of all units where people cannot be compared; raises if authors cannot either."""
-    if given.posts is not None:
-        dependence = Dependence.of(given.seen.node, given.seen.graph)
-        everyone = np.ones(len(given.posts), bool)
-        if found := _alone(given, everyone, _within(given, dependence, everyone), reason):
-            return found
-    raise reason
+def study_within_alone(
+    given: Input, reason: Unanswerable
+) -> tuple[dict[str, Findings], dict[str, str]]:
+    """Like `study_all`, where people cannot be compared; raises if authors cannot either."""
+    if given.posts is None:
+        raise reason
+    dependence = Dependence.of(given.seen.node, given.seen.graph)
+
+    def of(members: np.ndarray) -> Findings | Unanswerable:
+        return _alone(given, members, _within(given, dependence, members), reason) or reason
+
+    if isinstance(whole := of(np.ones(len(given.posts), bool)), Unanswerable):
+        raise reason
+    return _gathered(given, whole, {name: of(members) for name, members in _parts(given, None)})
 
 
 def _between(

@@ -37,7 +37,8 @@ def describe(studies: Mapping[str, Findings], facts: Row) -> Words:
     design = _within_design(pooled, facts) if is_within else _between_design(pooled, facts)
     trust = " ".join([*design, *_failures(pooled, facts), *_disagreement(pooled)])
     if raw is None:
-        return Words(finding, trust, _details(pooled, "overlap", passed=False))
+        reason = _details(pooled, "overlap", passed=False)
+        return Words(finding, trust, [*reason, *_parts(studies, facts), *_scope(pooled, facts)])
     notes = [
         *(_people_beside(pooled, facts) if is_within else _other_estimates(pooled, facts)),
         *_network(pooled, facts),

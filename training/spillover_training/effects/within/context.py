@@ -39,7 +39,9 @@ def post_context(posts: Posts) -> pd.DataFrame:
     is_earlier = posts.at < 0
     earlier = np.bincount(posts.series, is_earlier)
     for name, values in ((EARLIER_OUTCOME, posts.outcome), ("earlier_treated", posts.treated)):
-        columns[name] = _mean(np.bincount(posts.series, values * is_earlier), earlier)[posts.series]
+        # Of a lasting trait, such as being verified, the earlier value would be a mere copy.
+        counts = 0 * earlier if posts.is_lasting(values) else earlier
+        columns[name] = _mean(np.bincount(posts.series, values * is_earlier), counts)[posts.series]
     columns["log_earlier_posts"] = np.log1p(earlier)[posts.series]
     return pd.DataFrame(columns)
 

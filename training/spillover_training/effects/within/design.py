@@ -29,10 +29,10 @@ def within_authors(posts: Posts, dependence: Dependence) -> Findings:
     rows = np.flatnonzero(np.bincount(posts.series)[posts.series] > 1)
     repeated, authors, share = posts.subset(rows), 0, 0.0
     found = Findings(repeated.treated)
-    if count_authors(repeated.node[repeated.treated]) >= LEAST_AUTHORS:
+    if repeated.treated_units.any() and not repeated.is_lasting(repeated.outcome):
         design = _Design(repeated, dependence.subset(rows))
         authors = count_authors(repeated.node[design.used])
-        share = float(design.used.sum() / posts.treated.sum())
+        share = float(design.used.sum() / posts.treated_units.sum())
         if authors >= LEAST_AUTHORS:
             found = design.estimate()
     leads = authors >= ENOUGH_AUTHORS and share >= ENOUGH_SHARE
@@ -49,7 +49,7 @@ class _Design:
         self._period = assign_periods(posts, self._baseline)
         self._imputation = self._fit(self._baseline, posts.outcome, posts.traits)
         self._check_earlier_posts()
-        self.used = self._imputation.can_impute & posts.treated
+        self.used = self._imputation.can_impute & posts.treated_units
         """The treated posts that the estimate is for."""
 
     def estimate(self) -> Findings:
@@ -82,7 +82,7 @@ class _Design:
         later posts fall back to their usual tone. No treated post plays a part in this choice.
         """
         posts = self._posts
-        found = self._placebo_gap((posts.at < 0) & np.isfinite(posts.exposed_at))
+        found = self._placebo_gap(self._baseline & (posts.at < 0) & np.isfinite(posts.exposed_at))
         if found and found[0].p_value < 2 * _CHANCE:
             self._baseline &= posts.at >= 0
             self._period = assign_periods(posts, self._baseline)

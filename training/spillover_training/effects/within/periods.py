@@ -4,17 +4,19 @@ import numpy as np
 
 from spillover_training.effects.within.posts import Posts
 
-_POSTS_IN_PERIOD = 30
+_POSTS_IN_PERIOD, _FEWEST_POSTS = 30, 4
+_ENOUGH_PERIODS = 10
+"""A small hashtag has news of its own too, so its periods shrink until it has this many."""
 
 
 def assign_periods(posts: Posts, baseline: np.ndarray) -> np.ndarray:
-    """[n] periods numbered from 0, each with about 30 posts that compare it with other periods.
+    """[n] periods numbered from 0, each with 4 to 30 posts that compare it with other periods.
 
     Time runs by two clocks at once: those posts, and first exposures. So periods shorten in a burst
     of either. Hashtags with too few posts for two periods share theirs. No outcome plays a part.
     """
     compares = baseline & (np.bincount(posts.series, baseline)[posts.series] > 1)
-    is_large = np.bincount(posts.hashtag, compares) >= 2 * _POSTS_IN_PERIOD
+    is_large = np.bincount(posts.hashtag, compares) >= 2 * _FEWEST_POSTS
     group = (np.cumsum(is_large) * is_large)[posts.hashtag]
     exposed = np.flatnonzero(np.isfinite(posts.exposed_at))
     events = posts.series[exposed] + 1j * posts.exposed_at[exposed]
@@ -29,5 +31,8 @@ def assign_periods(posts: Posts, baseline: np.ndarray) -> np.ndarray:
 
     elapsed = share_before(group[compares], posts.at[compares])
     elapsed += share_before(group[exposed], posts.exposed_at[exposed])
-    periods = np.maximum(np.bincount(group, compares).astype(int) // _POSTS_IN_PERIOD, 1)
+    sizes = np.bincount(group, compares).astype(int)
+    periods = np.maximum(
+        sizes // _POSTS_IN_PERIOD, (sizes // _FEWEST_POSTS).clip(1, _ENOUGH_PERIODS)
+    )
     return (np.cumsum(periods) - periods)[group] + (elapsed / 2 * periods[group]).astype(int)

@@ -33,6 +33,17 @@ class Posts:
         return self.at > self.exposed_at
 
     @cached_property
+    def treated_units(self) -> np.ndarray:
+        """A treated post from before the cutoff is neither a unit nor a baseline."""
+        return self.treated & (self.at >= 0)
+
+    def is_lasting(self, values: np.ndarray) -> bool:
+        """Whether no author's posts on a hashtag differ in these values [n]."""
+        last = np.empty(len(self), values.dtype)
+        last[self.series] = values
+        return bool((last[self.series] == values).all())
+
+    @cached_property
     def series(self) -> np.ndarray:
         """Numbers the pairs of an author and a hashtag from 0."""
         pairs = self.node.astype(np.int64) * (self.hashtag.max(initial=0) + 1) + self.hashtag
