@@ -14,10 +14,9 @@ from spillover_graphlib.errors import OperationError
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.lake.step import begin
 from spillover_graphlib.schemas.build import NODES
-from spillover_graphlib.schemas.commits import FORMAT_VERSION
 from spillover_graphlib.settings import Settings
 from tests.failures.commands import command_line, finish
-from tests.lake.lakes import contents, unpack
+from tests.lake.lakes import contents
 
 
 def on_a_small_disk(scenario, folder, root):
@@ -55,7 +54,10 @@ def writing_and_freeing(folder):
 
 
 def building(folder):
-    lake = unpack(FORMAT_VERSION, folder)
+    lake = Lake(folder / "lake")
+    spillover.simulate("tweets", folder / "dumps", users=600)
+    spillover.ingest(folder / "dumps", lake.uri)
+    finish(lake, "build")
     before = contents(lake.latest())
     fill(folder, leaving=150_000)
     done = subprocess.run(

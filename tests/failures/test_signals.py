@@ -17,7 +17,7 @@ pytestmark = pytest.mark.cluster
 
 # Each stage is killed once at each of its points, in turn, before it is left to finish.
 POINTS = {
-    "ingest": ["sightings/*.parquet", "tweets/_delta_log/*1.json", "users/**/*.parquet"],
+    "ingest": ["sightings/*.parquet", "tweets/day=*/*.parquet", "users/**/*.parquet"],
     "build": ["_checkpoints/build/*", "events/_delta_log/*1.json", "exposures/*.parquet"],
     "effects": ["_checkpoints/effects/**/*.safetensors", "unit_effects/_delta_log/*1.json"],
     "recommend": ["_checkpoints/recommend/**/*.safetensors", "models/*/*.safetensors"],
