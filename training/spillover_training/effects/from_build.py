@@ -97,6 +97,9 @@ def from_build(snapshot: Snapshot, build: Commit, settings: Settings, prepared: 
         "outcome": question.outcome or "sentiment",
         "exposure": build.settings["build"]["exposure"],
         "history_share": float((covariates["has_history"].to_numpy()[units["node"]] == 1).mean()),
+        "has_profiles": bool(
+            covariates[["account_age_days", "log_followers"]].notna().any(axis=None)
+        ),
         "post_covariates": list(traits),
     }
     placebo = EARLIER_OUTCOME if question.outcome else "mean_sentiment"

@@ -80,6 +80,8 @@ def _between_design(pooled: Findings, facts: Row) -> Iterator[str]:
             "This compares people, since too few authors can be compared with themselves: "
             f"{facts['within_authors']:,}, with {facts['within_share']:.0%} of the treated posts."
         )
+        if not facts["has_profiles"]:
+            yield "The dumps hold no profiles, so it cannot adjust for an account's age or size."
     yield from _evidence(facts)
     if facts["refuted_by"]:
         return

@@ -100,9 +100,10 @@ def _check_arms(findings: Findings) -> None:
     if rows:
         # Standardised differences are wild for rare values, so the distributions are compared.
         worst = max(rows, key=lambda row: row["ecdf_max"])
+        is_balanced = worst["ecdf_max"] < 0.1 + 3 / math.sqrt(size)
         findings.check(
             "balance",
-            worst["ecdf_max"] < 0.1 + 3 / math.sqrt(size),
+            None if is_balanced and size < THIN else is_balanced,
             f"After weighting, the arms differ most in {worst['covariate']}, whose distributions "
             f"are up to {100 * worst['ecdf_max']:.0f} percentage points apart.",
         )
