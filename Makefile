@@ -26,7 +26,7 @@ demo: setup
 	$(BIN)/spillover run demo/dumps --lake demo/lake --workers 2
 
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 test-ray-submit: setup .venv/tools/bin/weed .venv/ssh/bin/sshd
 	$(CLUSTER_TESTS) tests/clusters/test_ray.py::test_ray_submit_trains_on_the_cluster

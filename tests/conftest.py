@@ -11,6 +11,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep in one process each file, all files that need Spark, and all that need Ray."""
+    groups = {item.path: item.nodeid.partition("::")[0] for item in items}
+    for group, fixtures in (("ray", {"ray_cluster"}), ("spark", {"spark", "engine"})):
+        groups |= {item.path: group for item in items if fixtures & set(item.fixturenames)}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(groups[item.path]))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public reference data, which is kept outside the repository."""

@@ -24,6 +24,7 @@ from spillover_training.data.covariates import user_covariates
 from spillover_training.data.units import read_units
 from spillover_training.effects.from_tables import from_tables
 from spillover_training.effects.job import effects
+from spillover_training.effects.request import Request
 from spillover_training.policy.estimate import Analysis
 from spillover_training.policy.job import policy
 from spillover_training.policy.own_tables import read_study
@@ -203,7 +204,7 @@ def test_the_key_is_found_under_other_names(key):
     units = world(X).assign(W=X, id=RNG.permutation(SIZE) + 5000).rename(columns={"id": key})
     units = units.assign(household_id=STATE, index=range(SIZE))
     edges = pd.DataFrame({"source": [5000], "target": [5001]})
-    found = from_tables(QUICK, units, edges, "A", "Y", None, False)
+    found = from_tables(QUICK, Request(units=units, edges=edges, treatment="A", outcome="Y"))
     assert (found.facts["key"], list(found.seen.nodes)) == (key, ["W", "household_id"])
     outcomes = units.set_index(key)["Y"][found.ids["unit_id"].cast(pa.int64()).to_numpy()]
     np.testing.assert_array_equal(outcomes, found.seen.outcome)
@@ -390,7 +391,10 @@ def test_the_same_data_gives_the_same_answer_in_every_container_and_spelling(
         messy["day"] = messy["day"].astype(str)
     path = tmp_path_factory.mktemp("held") / "table"
     CONTAINERS[container](messy.iloc[rng.permutation(150)].reset_index(drop=True), path)
-    one, other = (from_tables(QUICK, each, None, "A", "Y", None, False) for each in (clean, path))
+    one, other = (
+        from_tables(QUICK, Request(units=each, treatment="A", outcome="Y"))
+        for each in (clean, path)
+    )
     pd.testing.assert_frame_equal(one.seen.nodes, other.seen.nodes)
     np.testing.assert_allclose(one.seen.outcome, other.seen.outcome)
     assert (one.ids, list(one.seen.treated)) == (other.ids, list(other.seen.treated))

@@ -53,7 +53,9 @@ def spark_session(
     active = _active_session()
     is_ours = active is not None and not is_remote() and active.conf.get(EMBEDDED, None) is not None
     with ExitStack() as stack:
-        if address := settings.spark.remote or (not active and os.environ.get("SPARK_REMOTE")):
+        if address := settings.spark.remote or (
+            (is_ours or not active) and os.environ.get("SPARK_REMOTE")
+        ):
             spark = stack.enter_context(connected(address))
             stack.enter_context(explained(_ADVICE))
         elif active and not is_ours:

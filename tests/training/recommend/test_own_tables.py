@@ -69,7 +69,9 @@ def test_the_order_of_rows_does_not_matter(run, lake, clubs, quick):
 
 def test_a_saved_recommender_repeats_its_lists_and_scores_newer_data(run, clubs, quick):
     lake, first = run
-    settings = quick(saved="../clubs", dimensions=64)
+    with pytest.raises(InputError, match="dimensions=16, which cannot change"):
+        recommend(lake, quick(saved="../clubs", dimensions=64), interactions=clubs[0])
+    settings = quick(saved="../clubs")
     same = recommend(lake, settings, name="again", interactions=clubs[0], users=clubs[1])
     pd.testing.assert_frame_equal(lists_of(same), lists_of(first))
 
