@@ -1,6 +1,7 @@
 """A session on a Spark Connect server."""
 
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -49,7 +50,7 @@ def default_variables(variables: Mapping[str, str]) -> Iterator[None]:
 def _check_answers(spark: Any, endpoint: str) -> None:
     """Left alone, PySpark would retry a wrong address for ten minutes without a word."""
     patient = spark.client.get_retry_policies()
-    _retry(spark, times=3)
+    limit_retries(spark, times=3)
     try:
         with warnings.catch_warnings(action="ignore"):
             spark.conf.get("spark.sql.session.timeZone")
@@ -62,15 +63,20 @@ def _check_answers(spark: Any, endpoint: str) -> None:
 
 
 def _close(spark: Any) -> None:
-    _retry(spark, times=0)
+    limit_retries(spark, times=0)
     spark.release_session_on_close = False  # It would log the failure if the server is gone.
     with suppress(PySparkException), warnings.catch_warnings(action="ignore"):
         spark.interruptAll()
         spark.client.release_session()
+    # gRPC waits for ever to close a channel on which Ctrl-C cut the start of a call short.
+    closing = threading.Thread(target=spark.client.close, daemon=True)
+    closing.start()
+    closing.join(2)
+    spark.client.close = lambda: None
     spark.stop()
 
 
-def _retry(spark: Any, times: int) -> None:
+def limit_retries(spark: Any, times: int) -> None:
     from pyspark.sql.connect.client.retries import DefaultPolicy
 
     spark.client.set_retry_policies([DefaultPolicy(max_retries=times)])

@@ -34,4 +34,8 @@ def explained(advice: Mapping[str, str]) -> Iterator[None]:
     try:
         yield
     except SPARK_ERRORS as error:
+        cause: BaseException | None = error
+        while cause := cause and cause.__context__:
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
         raise OperationError(explain(error, advice)) from error

@@ -13,7 +13,7 @@ from spillover_graphlib.cores import usable_cores
 from spillover_graphlib.lake import storage
 from spillover_graphlib.lake.snapshot import Lake
 from spillover_graphlib.settings.spark import SparkSettings
-from spillover_jobs.spark.connect import connected, default_variables
+from spillover_jobs.spark.connect import connected, default_variables, limit_retries
 from spillover_jobs.spark.failures import explained
 
 FOLDER = "spark.spillover.sail.folder"
@@ -71,6 +71,8 @@ def sail_session(settings: SparkSettings, lake: Lake) -> Iterator[SparkSession]:
         spark: Any = stack.enter_context(connected(f"sc://127.0.0.1:{port}", use_proxy=False))
         # No connection can drop here, and requests to reattach could outlive the server.
         spark.client.disable_reattachable_execute()
+        # Sail stops serving at Ctrl-C, and PySpark would ask it to stop the work for ten minutes.
+        limit_retries(spark, times=0)
         for key, value in (_PROPERTIES | {FOLDER: folder}).items():
             spark.conf.set(key, value)
         with explained(_ADVICE):
