@@ -1,10 +1,13 @@
 """A session on a Spark Connect server."""
 
 import os
+import signal
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from traceback import walk_stack
+from types import FrameType
 from typing import Any
 
 from pyspark.errors import PySparkException
@@ -24,6 +27,7 @@ def connected(address: str, *, use_proxy: bool = True) -> Iterator[SparkSession]
 
     with ExitStack() as stack:
         stack.enter_context(default_variables({_CONNECT_MODE: "1"}))
+        stack.enter_context(_signals_outside_grpc())
         try:
             channel = DefaultChannelBuilder(address, [("grpc.enable_http_proxy", int(use_proxy))])
         except ValueError:
@@ -47,6 +51,30 @@ def default_variables(variables: Mapping[str, str]) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
+@contextmanager
+def _signals_outside_grpc() -> Iterator[None]:
+    """Put off Ctrl-C while gRPC does anything but wait, lest it hold its locks for ever."""
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        callers = (caller.f_globals.get("__name__", "") for caller, _ in walk_stack(frame))
+        is_waiting = frame is not None and frame.f_code is threading.Condition.wait.__code__
+        if is_waiting or not any(name.startswith("grpc.") for name in callers):
+            usual[number](number, frame)
+        else:
+            threading.Timer(0.02, os.kill, (os.getpid(), number)).start()
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    usual: dict[int, Any] = {n: h for n in numbers if callable(h := signal.getsignal(n))}
+    for number in usual:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
 def _check_answers(spark: Any, endpoint: str) -> None:
     """Left alone, PySpark would retry a wrong address for ten minutes without a word."""
     patient = spark.client.get_retry_policies()
@@ -68,11 +96,6 @@ def _close(spark: Any) -> None:
     with suppress(PySparkException), warnings.catch_warnings(action="ignore"):
         spark.interruptAll()
         spark.client.release_session()
-    # gRPC waits for ever to close a channel on which Ctrl-C cut the start of a call short.
-    closing = threading.Thread(target=spark.client.close, daemon=True)
-    closing.start()
-    closing.join(2)
-    spark.client.close = lambda: None
     spark.stop()
 
 

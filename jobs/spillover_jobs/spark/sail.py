@@ -71,7 +71,7 @@ def sail_session(settings: SparkSettings, lake: Lake) -> Iterator[SparkSession]:
         spark: Any = stack.enter_context(connected(f"sc://127.0.0.1:{port}", use_proxy=False))
         # No connection can drop here, and requests to reattach could outlive the server.
         spark.client.disable_reattachable_execute()
-        # Sail stops serving at Ctrl-C, and PySpark would ask it to stop the work for ten minutes.
+        # If Sail has stopped serving, as it may at Ctrl-C, PySpark would retry for ten minutes.
         limit_retries(spark, times=0)
         for key, value in (_PROPERTIES | {FOLDER: folder}).items():
             spark.conf.set(key, value)
