@@ -106,9 +106,7 @@ def test_trees_are_grown_only_where_they_add_something(width, rng):
     assert np.std(trees.predict() - wave / 2) < 0.35
 
 
-@pytest.mark.parametrize(
-    ("levels", "spell"), [(40, int), (1500, int), (1500, "town {}".format)], ids=str
-)
+@pytest.mark.parametrize(("levels", "spell"), [(40, int), (1500, int), (1500, "town {}".format)])
 def test_no_level_of_a_confounder_is_lumped(levels, spell, rng):
     world = worlds.categories(rng, 8000, levels, spell)
     assert analyse(world.units.drop(columns="town")).headline.low > world.truth + 0.4
