@@ -22,7 +22,7 @@ from tests.jobs.readers.samples import status
     ("content", "message"),
     [
         (b"", "it is empty"),
-        (gzip.compress(b"\n"), "it is empty"),
+        (gzip.compress(b"\n", mtime=0), "it is empty"),
         (b"Notes.\n", "neither JSON nor a table"),
         (b"who,when,body\nann,2020-01-01,hi\n", "text: 'body', created_at: 'when'"),
     ],
