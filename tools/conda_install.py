@@ -9,7 +9,8 @@ from rattler import VirtualPackage, install, solve
 
 async def main(prefix: str, *specs: str) -> None:
     records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
-    await install(records, prefix, show_progress=False)
+    # Programs keep the folder that they were installed in, so it must not be relative.
+    await install(records, os.path.abspath(prefix), show_progress=False)
 
 
 if __name__ == "__main__":
